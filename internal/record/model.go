@@ -1,0 +1,156 @@
+// Package record reads, writes and follows record files.
+//
+// Our own format and the reference's two load into one model: a Header and its Runs.
+package record
+
+import (
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// The formats that can be read. Only Format is written.
+const (
+	Format           = "kubectl-lab.record/1"
+	ReferenceFormat1 = "systems.kind-cell-record/1"
+	ReferenceFormat2 = "systems.kind-cell-record/2"
+)
+
+// Header says what was measured, and on what.
+type Header struct {
+	Format  string    `json:"format"`
+	Tool    string    `json:"tool"` // the version of kubectl lab
+	At      time.Time `json:"at"`
+	Cell    cell.Cell `json:"cell"`
+	Cluster Cluster   `json:"cluster"`
+	Subject Subject   `json:"subject"`
+	// Calibration says where the prediction's propagation band came from.
+	Calibration string `json:"calibration,omitempty"`
+}
+
+// Cluster describes the cluster and its host.
+type Cluster struct {
+	Context       string        `json:"context"`
+	Kubernetes    string        `json:"kubernetes"`
+	Dataplane     string        `json:"dataplane"`
+	MinSyncPeriod cell.Duration `json:"minSyncPeriod"`
+	Mesh          string        `json:"mesh,omitempty"`
+	Architecture  string        `json:"architecture"`
+	CPUs          int           `json:"cpus"`
+	Cgroups       int           `json:"cgroups,omitempty"` // version 1 or 2
+	Nodes         []Node        `json:"nodes"`
+	LabImage      string        `json:"labImage,omitempty"`
+	// Missing maps each kernel source that could not be used to the reason.
+	Missing map[string]string `json:"missing,omitempty"`
+}
+
+// Node describes one node.
+type Node struct {
+	Name    string `json:"name"`
+	Kubelet string `json:"kubelet"`
+	Kernel  string `json:"kernel"`
+	Runtime string `json:"runtime"`
+	OS      string `json:"os"`
+}
+
+// Subject is the workload under test, as the lab found it.
+type Subject struct {
+	Namespace string `json:"namespace"`
+	Workload  string `json:"workload"` // such as deploy/shop
+	// Selector picks the workload's pods by their labels.
+	Selector  map[string]string `json:"selector"`
+	Service   string            `json:"service"`
+	ClusterIP string            `json:"clusterIP"`
+	Port      int               `json:"port"`
+	Replicas  int               `json:"replicas"`
+	Grace     cell.Duration     `json:"grace"`
+	// Container is the one of Containers that serves Port.
+	Container  string      `json:"container"`
+	Containers []Container `json:"containers"`
+}
+
+// Container holds one container's image and shutdown settings.
+type Container struct {
+	Name   string `json:"name"`
+	Image  string `json:"image"`
+	Digest string `json:"digest,omitempty"`
+	// Sidecar marks a native sidecar: an init container that keeps running.
+	Sidecar bool `json:"sidecar,omitempty"`
+	// PreStop is the type of the hook: sleep, exec or http. Its command may hold a secret.
+	PreStop      string        `json:"preStop,omitempty"`
+	PreStopSleep cell.Duration `json:"preStopSleep,omitempty"`
+	Readiness    *cell.Probe   `json:"readinessProbe,omitempty"`
+	Liveness     *cell.Probe   `json:"livenessProbe,omitempty"`
+}
+
+// Run is one repetition of a cell.
+type Run struct {
+	Opening
+	Closing
+	// Requests and Lines are in file order. Lines has all that is not a request,
+	// and begins with the snapshot, whose stamps lie before Start.
+	Requests []lines.Request
+	Lines    []lines.Line
+}
+
+// Opening is what is known when a run starts.
+type Opening struct {
+	Start  float64 `json:"start"`
+	Index  int     `json:"index"`
+	Warmup bool    `json:"warmup,omitempty"`
+	// Env tells the reference's clusters apart.
+	Env int `json:"env,omitempty"`
+	// Target is nil when the fault hits the dependency or every replica.
+	Target   *Replica  `json:"target,omitempty"`
+	Replicas []Replica `json:"replicas"`
+	Clients  []Replica `json:"clients,omitempty"`
+	// Paused is the node whose kube-proxy is frozen, or that is lost.
+	Paused string `json:"paused,omitempty"`
+	// Needs lists the evidence lines without which the run is void.
+	Needs []string `json:"needs,omitempty"`
+}
+
+// Closing is what is known when a run ends.
+type Closing struct {
+	End  float64 `json:"end"`
+	Acts Acts    `json:"acts"`
+	// Void is the lab's reason not to count the run. The judge may find others.
+	Void  *string  `json:"void,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Replica is a pod at the start of a run.
+type Replica struct {
+	Pod     string `json:"pod"`
+	Node    string `json:"node"`
+	IP      string `json:"ip"`
+	Port    int    `json:"port,omitempty"` // where the Service reaches this pod
+	Version string `json:"version,omitempty"`
+}
+
+// Acts stamps the first injecting act, the first undoing act, and the end of a kube-proxy pause.
+type Acts struct {
+	Fault  *float64 `json:"fault"`
+	Heal   *float64 `json:"heal"`
+	Resume *float64 `json:"resume"`
+	// Cycles is nil unless the fault flaps. Then Fault is the first cycle's and Heal the last one's.
+	Cycles []Cycle `json:"cycles,omitzero"`
+}
+
+// Cycle is one fault and its heal.
+type Cycle struct {
+	Fault float64 `json:"fault"`
+	Heal  float64 `json:"heal"`
+}
+
+// Of returns the run's lines of type L, in file order.
+func Of[L lines.Line](run *Run) []L {
+	var found []L
+	for _, line := range run.Lines {
+		if typed, ok := line.(L); ok {
+			found = append(found, typed)
+		}
+	}
+	return found
+}
