@@ -1,0 +1,95 @@
+package faults
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+const daemonSet = "DaemonSet"
+
+var podDeletion = Kind{
+	Name: "pod-deletion", Family: lifecycle, Graceful: true,
+	Summary: "Delete one pod, with its grace period",
+	Help: `Deletes one replica, as kubectl delete pod does. The kubelet's stop signal races
+the removal of the pod from each node's rules, and requests fail if the pod stops
+listening first.`,
+	Example: `  kubectl lab fault pod-deletion --shutdown-hold 0s
+  kubectl lab fault pod-deletion deploy/shop --busy-proxy`,
+	Settings: []Setting{busyProxySetting},
+	plan: func(_ Spec, subject Subject) Plan {
+		return respread(Plan{Inject: []Step{
+			{Op: OpDelete, On: Target},
+			{Op: OpAwaitGone, On: Target, Yields: PodsGone},
+		}}, subject)
+	},
+}
+
+var rollingUpdate = Kind{
+	Name: "rolling-update", Family: lifecycle, Graceful: true,
+	Summary: "Replace every pod, as a deploy does",
+	Help: `Changes an annotation of the pod template, so that the workload's own strategy
+replaces every pod. Each new pod makes kube-proxy sync, so the removal of an old
+one often has to wait out minSyncPeriod. The template ends as it began.`,
+	Example: `  kubectl lab fault rolling-update deploy/shop
+  kubectl lab fault rolling-update --shutdown-hold 0s --pre-stop 2s`,
+	Settings: []Setting{busyProxySetting},
+	plan: func(_ Spec, subject Subject) Plan {
+		return respread(Plan{Inject: []Step{
+			{Op: OpRoll, On: Replicas},
+			{Op: OpAwaitGone, On: Replicas, Yields: PodsGone},
+		}}, subject)
+	},
+}
+
+var nodeDrain = Kind{
+	Name: "node-drain", Family: lifecycle, Graceful: true,
+	Summary: "Cordon a node and evict the replicas on it",
+	Help: `Cordons one worker and evicts the workload's pods from it through the Eviction
+API, so PodDisruptionBudgets are honoured. Other pods on the node are left alone.
+The node is uncordoned once the replicas have moved.`,
+	Example:  `  kubectl lab fault node-drain deploy/shop`,
+	Settings: []Setting{busyProxySetting},
+	refuse: func(_ Spec, subject Subject) error {
+		if subject.Kind == daemonSet {
+			return errors.New("a drain leaves a DaemonSet's pods where they are: try pod-deletion or rolling-update")
+		}
+		return nil
+	},
+	plan: func(_ Spec, subject Subject) Plan {
+		cordon := Step{Op: OpCordon, On: Node}
+		return respread(Plan{
+			Prepare: []Step{cordon},
+			Inject:  []Step{{Op: OpEvict, On: Node}, {Op: OpAwaitMoved, On: Node, Yields: PodsGone}, cordon.undone()},
+			Restore: []Step{{Op: OpRebalance, On: Node}},
+		}, subject)
+	},
+}
+
+var scaleIn = Kind{
+	Name: "scale-in", Family: lifecycle, Graceful: true,
+	Summary: "Lower the replica count, as an autoscaler does",
+	Help: `Lowers the replica count, by one unless --to says otherwise. No pod takes the
+place of those that go. The count is put back after each run.`,
+	Example: `  kubectl lab fault scale-in --replicas 3
+  kubectl lab fault scale-in deploy/shop --to 1`,
+	Settings: []Setting{toSetting, busyProxySetting},
+	refuse: func(spec Spec, subject Subject) error {
+		switch {
+		case subject.Kind == daemonSet:
+			return errors.New("a DaemonSet has no replica count to lower: try pod-deletion or rolling-update")
+		case subject.Replicas < 2:
+			return errors.New("scale-in would leave no replica to answer: start from 2 or more")
+		case spec.To >= subject.Replicas:
+			return fmt.Errorf("going from %d replicas to %d is no scale-in: choose a --to below %[1]d", subject.Replicas, spec.To)
+		}
+		return nil
+	},
+	plan: func(spec Spec, subject Subject) Plan {
+		scale := Step{Op: OpScale, On: Replicas, Count: cmp.Or(spec.To, subject.Replicas-1)}
+		return respread(Plan{
+			Inject:  []Step{scale, {Op: OpAwaitGone, On: Surplus, Yields: PodsGone}},
+			Restore: []Step{scale.undone()},
+		}, subject)
+	},
+}

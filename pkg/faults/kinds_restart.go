@@ -1,0 +1,31 @@
+package faults
+
+var crash = Kind{
+	Name: "crash", Family: lifecycle,
+	Summary: "Kill one container with SIGKILL",
+	Help: `Kills one replica's container from its node, as the OOM killer does. No hook runs
+and nothing drains: the pod stays in the Service until the kubelet notices.`,
+	Example: `  kubectl lab fault crash deploy/shop`,
+	plan: func(_ Spec, subject Subject) Plan {
+		return respread(Plan{Inject: []Step{
+			{Op: OpKill, On: Target},
+			{Op: OpAwaitRestart, On: Target, Yields: Restarted},
+		}}, subject)
+	},
+}
+
+var livenessRestart = Kind{
+	Name: "liveness-restart", Family: lifecycle,
+	Summary: "Fail one pod's liveness check until the kubelet restarts it",
+	Help: `Fails one replica's liveness check. The kubelet stops the container but deletes
+nothing, so traffic keeps coming unless readiness has failed first.`,
+	Example: `  kubectl lab fault liveness-restart`,
+	refuse:  onlyBuiltIn("try app-stall with a --duration that outlasts your liveness probe"),
+	plan: func(_ Spec, subject Subject) Plan {
+		fail := Step{Op: OpFailLiveness, On: Target}
+		return respread(Plan{
+			Inject:  []Step{fail, {Op: OpAwaitRestart, On: Target, Yields: Restarted}},
+			Restore: []Step{fail.undone()},
+		}, subject)
+	},
+}

@@ -1,0 +1,98 @@
+package faults
+
+// Party is who a step acts on. The runner says which pods and nodes those are.
+type Party string
+
+// The parties.
+const (
+	Target     Party = "target"     // one replica
+	Replicas   Party = "replicas"   // every replica, or their workload
+	Dependency Party = "dependency" // every pod behind the dependency's Service, or their workload
+	KubeProxy  Party = "kube-proxy" // on one node
+	Clients    Party = "clients"
+	Node       Party = "node"    // the target's node, or the replicas or the client on it
+	Surplus    Party = "surplus" // the replicas that a scale-in removes
+)
+
+// Op is what a step does.
+type Op string
+
+// Changes through the API.
+const (
+	OpDelete    Op = "delete"
+	OpEvict     Op = "evict"
+	OpCordon    Op = "cordon"
+	OpScale     Op = "scale"     // to Step.Count replicas
+	OpRoll      Op = "roll"      // change the pod template
+	OpNudge     Op = "nudge"     // change another Service, so that kube-proxy syncs
+	OpRebalance Op = "rebalance" // move a replica back to the drained node
+	OpReplace   Op = "replace"   // delete the pods whose containers restarted
+)
+
+// Harm that a node's agent does.
+const (
+	OpKill          Op = "kill"
+	OpStop          Op = "stop"
+	OpStall         Op = "stall"
+	OpFailRequests  Op = "fail-requests"
+	OpFailReadiness Op = "fail-readiness"
+	OpFailLiveness  Op = "fail-liveness"
+	OpThrottle      Op = "throttle"
+	OpDrop          Op = "drop"
+	OpReset         Op = "reset"
+	OpDelay         Op = "delay"
+	OpForget        Op = "forget"
+	OpRetries       Op = "retries"
+	OpIsolate       Op = "isolate"
+)
+
+// Orders to the clients, and waits.
+const (
+	OpPause        Op = "pause"
+	OpReconnect    Op = "reconnect"
+	OpWait         Op = "wait" // for Step.For
+	OpAwaitGone    Op = "await-gone"
+	OpAwaitMoved   Op = "await-moved" // the replicas have left the node, and their successors have been placed
+	OpAwaitRestart Op = "await-restart"
+	OpAwaitReady   Op = "await-ready"
+)
+
+// Step is one act. Amounts such as a delay or a quota are those of the plan's Spec.
+type Step struct {
+	Op Op    `json:"op"`
+	On Party `json:"on,omitempty"`
+	// Undo makes this step the end of the earlier one with the same Op and On.
+	Undo bool `json:"undo,omitempty"`
+	// Peers are those whose packets a network step harms.
+	Peers Party `json:"peers,omitempty"`
+	// Timed says that the agent ends the harm by itself, when the cycle's duration is over.
+	Timed bool     `json:"timed,omitempty"`
+	For   Duration `json:"for,omitempty"`
+	Count int      `json:"count,omitempty"`
+	// Yields is the evidence that this step gathers.
+	Yields Evidence `json:"yields,omitempty"`
+}
+
+// Evidence names a trace that a fault must leave. Without it the run is void.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	PodsGone      Evidence = "pods-gone"
+	Restarted     Evidence = "restarted"
+	ProcessState  Evidence = "process-state"
+	SeamHeld      Evidence = "seam-held"
+	ThrottledTime Evidence = "throttled-time"
+	RuleCounters  Evidence = "rule-counters"
+	// HeldThroughout stands in for counters where no packet need come.
+	HeldThroughout Evidence = "held-throughout"
+	ClientsPaused  Evidence = "clients-paused"
+)
+
+// undone returns the step that ends s.
+func (s Step) undone() Step { return Step{Op: s.Op, On: s.On, Undo: true} }
+
+func (s Step) yielding(evidence Evidence) Step {
+	s.Yields = evidence
+	return s
+}

@@ -1,0 +1,110 @@
+package faults
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// wording says an Op and its undoing. {on} and the like stand for the step's and the Spec's values.
+type wording struct{ do, undo string }
+
+var wordings = map[Op]wording{
+	OpDelete:    {do: "delete {on}"},
+	OpEvict:     {do: "evict the replicas on {on}, as their PodDisruptionBudgets allow"},
+	OpCordon:    {"cordon {on}", "uncordon {on}"},
+	OpScale:     {"scale {on} to {count}", "scale {on} back"},
+	OpRoll:      {do: "put an annotation on the pod template, or take off that of the run before; none stays after the last run"},
+	OpNudge:     {"create a Service, so that kube-proxy syncs", "delete that Service"},
+	OpRebalance: {do: "if {on} is left with no replica, delete one that shares its node with another"},
+	OpReplace:   {do: "delete any replica whose container restarted, to clear its back-off"},
+
+	OpKill:          {do: "send SIGKILL to {on}"},
+	OpStop:          {"send SIGSTOP to {on}", "send SIGCONT to {on}"},
+	OpStall:         {"stall the handlers, probes and timers of {on}", "end the stall"},
+	OpFailRequests:  {"fail the readiness check and every request of {on}", "let {on} serve again"},
+	OpFailReadiness: {"fail the readiness check of {on}", "let the check pass again"},
+	OpFailLiveness:  {"fail the liveness check of {on}", "let the check pass again"},
+	OpThrottle:      {"give {on} {quota} of CPU in every {period}", "put back the CPU limit of {on}"},
+	OpDrop:          {"drop every packet between {on} and {peers}", "stop dropping packets"},
+	OpReset:         {"answer each packet from {peers} to {on} with a reset", "stop sending resets"},
+	OpDelay:         {"delay each packet from {on} to {peers} by {delay}", "stop delaying packets"},
+	OpForget:        {"drop any flow between {on} and {peers} once it has been silent for {middlebox}", "take the middlebox away"},
+	OpRetries:       {"set tcp_retries2 to {retries} in {on}", "put back tcp_retries2"},
+	OpIsolate:       {"drop all the traffic of {on}", "let the node's traffic through"},
+
+	OpPause:        {"pause the requests of {on}", "resume the requests of {on}"},
+	OpReconnect:    {do: "replace the kept connections of {on}"},
+	OpWait:         {do: "wait {for}"},
+	OpAwaitGone:    {do: "wait for the end of {on}"},
+	OpAwaitMoved:   {do: "wait until they are gone and the scheduler has placed their successors"},
+	OpAwaitRestart: {do: "wait for the restart of {on}"},
+	OpAwaitReady:   {do: "wait until {on} is ready"},
+}
+
+var partyWords = map[Party]string{
+	Target:     "the target pod",
+	Replicas:   "the replicas",
+	Dependency: "the dependency",
+	KubeProxy:  "kube-proxy on one node",
+	Clients:    "the clients",
+	Node:       "the target's node",
+	Surplus:    "the surplus replicas",
+}
+
+var evidenceWords = map[Evidence]string{
+	PodsGone:       "the watcher saw the pods deleted",
+	Restarted:      "the container's restart count rose",
+	ProcessState:   "the kernel showed the processes stopped",
+	SeamHeld:       "the server confirmed the fault, and held it to the end",
+	ThrottledTime:  "the cgroup's throttled time grew",
+	RuleCounters:   "the rules counted packets",
+	HeldThroughout: "the rules were in force for the whole time",
+	ClientsPaused:  "every client confirmed its pause",
+}
+
+// String writes the plan for people, a step on each line.
+func (p Plan) String() string {
+	var text strings.Builder
+	section := func(title string, rows []string) {
+		for _, row := range rows {
+			fmt.Fprintf(&text, "%-10s%s\n", title, row)
+			title = ""
+		}
+	}
+	section("Prepare", p.sentences(p.Prepare))
+	section("Inject", p.sentences(p.Inject))
+	if p.Spec.Duration > 0 {
+		section("Hold", []string{"until " + p.Spec.Duration.String() + " after the fault began"})
+	}
+	section("Heal", p.sentences(p.Heal))
+	var flaps, evidence []string
+	for _, flap := range p.Spec.Flaps {
+		flaps = append(flaps, fmt.Sprintf("rest %s, then inject, hold for %s and heal again", flap.Rest, flap.Duration))
+	}
+	section("Flap", flaps)
+	section("Restore", p.sentences(p.Restore))
+	for _, name := range p.Evidence() {
+		evidence = append(evidence, string(name)+": "+evidenceWords[name])
+	}
+	section("Evidence", evidence)
+	return text.String()
+}
+
+func (p Plan) sentences(steps []Step) []string {
+	sentences := make([]string, len(steps))
+	for i, step := range steps {
+		sentence := wordings[step.Op].do
+		if step.Undo {
+			sentence = wordings[step.Op].undo
+		}
+		sentences[i] = strings.NewReplacer(
+			"{on}", partyWords[step.On], "{peers}", partyWords[step.Peers],
+			"{count}", strconv.Itoa(step.Count), "{for}", step.For.String(),
+			"{quota}", p.Spec.CPUQuota.String(), "{period}", p.Spec.CPUPeriod.String(),
+			"{delay}", p.Spec.Delay.String(), "{middlebox}", p.Spec.Middlebox.String(),
+			"{retries}", strconv.Itoa(p.Spec.Retries),
+		).Replace(sentence)
+	}
+	return sentences
+}
