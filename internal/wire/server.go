@@ -148,16 +148,21 @@ func (o *outbox) greet(orders *json.Decoder) error {
 }
 
 func (o *outbox) pump(ctx context.Context) {
-	// The fallback covers a wake-up taken by an older connection that is not yet known to be dead.
-	fallback := time.NewTicker(pingEvery)
-	defer fallback.Stop()
+	next := time.NewTimer(0)
+	defer next.Stop()
 	for {
+		// This covers a wake-up taken by an older connection that is not yet known to be dead.
+		next.Reset(pingEvery)
 		select {
 		case <-ctx.Done():
 			return
 		case <-o.log.grown:
-			time.Sleep(batchEvery)
-		case <-fallback.C:
+			next.Reset(batchEvery)
+			select {
+			case <-ctx.Done():
+			case <-next.C:
+			}
+		case <-next.C:
 		}
 		o.mu.Lock()
 		o.flush()

@@ -1,0 +1,14 @@
+package wire
+
+// Watch makes the watcher follow these scopes and the nodes, in place of
+// whatever it followed. It emits their current state before it returns.
+var Watch = Method[[]Scope, None]{"watch"}
+
+// Scope is a set of pods and the Service in front of them.
+type Scope struct {
+	Namespace string            `json:"namespace"`
+	Selector  map[string]string `json:"selector"`
+	Service   string            `json:"service"`
+	// PortName picks the Service's port. It is empty for an unnamed one.
+	PortName string `json:"portName"`
+}
