@@ -9,6 +9,8 @@ const (
 	// PodEnv and NodeEnv tell any labd where it runs.
 	PodEnv  = "LAB_POD"
 	NodeEnv = "LAB_NODE"
+	// PodHeader is the header in which the built-in server names its pod.
+	PodHeader = "X-Pod"
 	// RelaySocket is the agent's datagram socket. The server sends it each line, so
 	// that the last ones outlive the pod. The agent numbers them as its own.
 	RelaySocket = NodeDir + "/lines.sock"

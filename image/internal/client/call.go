@@ -1,0 +1,136 @@
+package client
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// call is one request on its way. The lane that sends it fills in its line.
+type call struct {
+	lines.Request
+	deadline time.Time // zero for none
+	// port is apart from the line because a run's end reads it while the call is open.
+	port atomic.Int32
+	// status is the HTTP status, once the head of an answer has come.
+	status int
+	// excerpt takes the start of the answer. Only a sample has one.
+	excerpt *excerpt
+}
+
+func newCall(timeout time.Duration) *call {
+	c := new(call)
+	c.T = clock.Now()
+	if timeout > 0 {
+		c.deadline = time.Now().Add(timeout)
+	}
+	return c
+}
+
+func (c *call) elapsed() float64 { return since(c.T) }
+
+func (c *call) expired() bool { return !c.deadline.IsZero() && !time.Now().Before(c.deadline) }
+
+// expiry returns a channel that gets a value at the deadline.
+func (c *call) expiry() <-chan time.Time {
+	if c.deadline.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(c.deadline))
+}
+
+// body returns where the answer's body goes.
+func (c *call) body() io.Writer {
+	if c.excerpt == nil {
+		return io.Discard
+	}
+	return c.excerpt
+}
+
+// The stages in which a call can fail. Each begins the line's error.
+const (
+	stageQueue   = "queue"
+	stageConnect = "connect"
+	stageTLS     = "tls"
+	stageWrite   = "write"
+	stageRead    = "read"
+	stageBody    = "body"
+)
+
+func (c *call) fail(stage string, err error) {
+	outcome, why := classify(err)
+	if stage == stageBody && outcome == lines.Reset {
+		outcome = lines.Truncated
+	}
+	c.Outcome, c.Error = outcome, stage+": "+why
+}
+
+// failure is an error in the client's own words.
+type failure struct {
+	outcome lines.Outcome
+	why     string
+}
+
+func (f failure) Error() string { return f.why }
+
+// classify names an error. It never quotes one that it does not know, because
+// parsers put the server's bytes in their errors, and records are shared.
+func classify(err error) (lines.Outcome, string) {
+	if own, is := errors.AsType[failure](err); is {
+		return own.outcome, own.why
+	}
+	if errno, is := errors.AsType[syscall.Errno](err); is {
+		switch errno {
+		case syscall.ECONNREFUSED:
+			return lines.Refused, errno.Error()
+		case syscall.ECONNRESET, syscall.EPIPE, syscall.ECONNABORTED:
+			return lines.Reset, errno.Error()
+		case syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN:
+			return lines.Unreachable, errno.Error()
+		case syscall.ETIMEDOUT:
+			return lines.Timeout, errno.Error()
+		default:
+			return lines.Error, errno.Error()
+		}
+	}
+	if os.IsTimeout(err) || errors.Is(err, os.ErrDeadlineExceeded) {
+		return lines.Timeout, "timed out"
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) {
+		return lines.Reset, "closed by the server"
+	}
+	if _, is := errors.AsType[tls.RecordHeaderError](err); is {
+		return lines.Error, "the server does not speak TLS"
+	}
+	if op, is := errors.AsType[*net.OpError](err); is && op.Op == "remote error" {
+		return lines.Error, "the server sent the alert " + op.Err.Error() // Go's name for the alert's number
+	}
+	return lines.Error, "the answer does not follow the protocol"
+}
+
+// since returns the milliseconds from a stamp until now, in whole microseconds.
+func since(stamp float64) float64 { return between(stamp, clock.Now()) }
+
+func between(from, to float64) float64 { return math.Round((to-from)*1000) / 1000 }
+
+const excerptLimit = 512
+
+// excerpt keeps the start of what is written to it.
+type excerpt struct{ kept []byte }
+
+func (e *excerpt) Write(p []byte) (int, error) {
+	e.kept = append(e.kept, p[:min(len(p), excerptLimit-len(e.kept))]...)
+	return len(p), nil
+}
+
+func (e *excerpt) String() string { return strings.ToValidUTF8(string(e.kept), "\uFFFD") }

@@ -1,0 +1,128 @@
+// Package client is the open-loop client that runs on each node.
+//
+// It is an instrument, so it does what ordinary clients avoid: it sends on time
+// however many requests are unanswered, never resends without saying so, and
+// reports each request's connection. That is why it drives connections itself,
+// not through http.Transport.
+package client
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
+	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+var errNoTraffic = errors.New("the client has not been started")
+
+// Register makes s carry out a client's orders.
+func Register(s *wire.Server, log *wire.Log, pod, node string) {
+	c := newClient(log.Emit, pod, node)
+	handle(s, wire.Start, func(_ context.Context, spec wire.Traffic) error { return c.start(spec) })
+	handle(s, wire.Pause, func(context.Context, wire.None) error { return c.setPaused(true) })
+	handle(s, wire.Resume, func(context.Context, wire.None) error { return c.setPaused(false) })
+	handle(s, wire.Reconnect, func(context.Context, wire.None) error { return c.reconnect() })
+	handle(s, wire.Place, c.place)
+	handle(s, wire.Settle, c.ledger.settle)
+	wire.Handle(s, wire.Sample, c.sample)
+}
+
+// handle registers an order that has no result.
+func handle[A any](s *wire.Server, method wire.Method[A, wire.None], carryOut func(context.Context, A) error) {
+	wire.Handle(s, method, func(ctx context.Context, args A) (wire.None, error) { return wire.None{}, carryOut(ctx, args) })
+}
+
+type client struct {
+	reporter
+	ports  *ports
+	ledger *ledger
+
+	mu      sync.Mutex
+	traffic *traffic // nil before the first start
+}
+
+func newClient(emit func(lines.Line), pod, node string) *client {
+	report := reporter{emit: emit, pod: pod, node: node}
+	return &client{reporter: report, ports: newPorts(), ledger: newLedger(report)}
+}
+
+func (c *client) start(spec wire.Traffic) error {
+	to, err := newTarget(spec, c.ports, c.reporter)
+	if err != nil {
+		return err
+	}
+	ticks, err := newPacer(spec.Clients.Rate, spec.Phase)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.traffic != nil {
+		c.traffic.stop()
+	}
+	c.conduct("start", 0, "")
+	c.traffic = startTraffic(to, ticks, c.ledger)
+	return nil
+}
+
+func (c *client) current() (*traffic, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.traffic == nil {
+		return nil, errNoTraffic
+	}
+	return c.traffic, nil
+}
+
+func (c *client) setPaused(paused bool) error {
+	t, err := c.current()
+	if err == nil {
+		t.setPaused(paused)
+	}
+	return err
+}
+
+func (c *client) reconnect() error {
+	t, err := c.current()
+	if err == nil {
+		t.reconnect()
+	}
+	return err
+}
+
+func (c *client) place(ctx context.Context, pods []string) error {
+	t, err := c.current()
+	if err != nil {
+		return err
+	}
+	return t.place(ctx, pods)
+}
+
+func (c *client) sample(_ context.Context, spec wire.Traffic) (wire.Answer, error) {
+	to, err := newTarget(spec, c.ports, silent)
+	if err != nil {
+		return wire.Answer{}, err
+	}
+	way := to.newLane()
+	defer way.close()
+	request := newCall(to.patience())
+	request.excerpt = new(excerpt)
+	way.send(request)
+	return wire.Answer{Outcome: request.Outcome, Error: request.Error, Body: request.excerpt.String()}, nil
+}
+
+// reporter writes a client's lines.
+type reporter struct {
+	emit      func(lines.Line)
+	pod, node string
+}
+
+// silent is the reporter of connections that are no part of the traffic.
+var silent = reporter{emit: func(lines.Line) {}}
+
+func (r reporter) conduct(what string, port int, why string) {
+	r.emit(&lines.Client{Head: lines.Head{T: clock.Now()}, What: what, Client: r.pod, Node: r.node, LocalPort: port, Why: why})
+}

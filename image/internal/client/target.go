@@ -1,0 +1,101 @@
+package client
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// defaultPatience bounds the client's own requests when the traffic has no timeout.
+const defaultPatience = 5 * time.Second
+
+// protocols has, for each protocol, its name in a TLS handshake and its lane.
+var protocols = map[cell.Protocol]struct {
+	alpn    []string
+	newLane func(*target) lane
+}{
+	cell.HTTP1: {[]string{"http/1.1"}, newHTTP1Lane},
+	cell.TCP:   {nil, newTCPLane},
+}
+
+// target is a wire.Traffic that has been checked and made ready to send.
+type target struct {
+	reporter
+	ports   *ports
+	address netip.AddrPort
+	clients cell.Clients
+	builtIn bool
+	request *request
+	tls     *tls.Config // nil for none
+}
+
+var statusPattern = regexp.MustCompile(`^[1-5]([0-9]{2}|xx)$`)
+
+func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error) {
+	protocol, known := protocols[spec.Clients.Protocol]
+	if !known {
+		return nil, fmt.Errorf("the protocol %q is unknown: use http1, h2c, grpc or tcp", spec.Clients.Protocol)
+	}
+	address, err := netip.ParseAddrPort(spec.Address)
+	if err != nil {
+		return nil, fmt.Errorf("the address %q is not ip:port", spec.Address)
+	}
+	for _, pattern := range spec.Clients.Accept {
+		if !statusPattern.MatchString(pattern) {
+			return nil, fmt.Errorf("%q is not an HTTP status: write one such as 204 or 2xx", pattern)
+		}
+	}
+	t := &target{reporter: report, ports: local, address: address, clients: spec.Clients, builtIn: spec.BuiltIn}
+	if t.request, err = newRequest(spec); err != nil {
+		return nil, err
+	}
+	if spec.Clients.TLS {
+		// The lab measures delivery, and a test cluster's certificates are seldom signed by anyone.
+		t.tls = &tls.Config{InsecureSkipVerify: true, NextProtos: protocol.alpn, ServerName: (&url.URL{Host: t.request.host}).Hostname()}
+	}
+	return t, nil
+}
+
+func (t *target) newLane() lane { return protocols[t.clients.Protocol].newLane(t) }
+
+// patience is the timeout of a call that an order waits for.
+func (t *target) patience() time.Duration {
+	if t.clients.Timeout > 0 {
+		return t.clients.Timeout.Std()
+	}
+	return defaultPatience
+}
+
+// answered notes the head of an answer. Only our own server is believed, or quoted, about its pod.
+func (t *target) answered(c *call, status int, pod string) {
+	c.status = status
+	if t.builtIn {
+		c.Backend = pod
+	}
+}
+
+// outcomeOf judges a whole answer by its HTTP status.
+func (t *target) outcomeOf(status int) lines.Outcome {
+	if len(t.clients.Accept) == 0 && status >= 200 && status < 400 {
+		return lines.OK
+	}
+	code := strconv.Itoa(status)
+	for _, pattern := range t.clients.Accept {
+		if pattern == code || pattern[1:] == "xx" && pattern[0] == code[0] {
+			return lines.OK
+		}
+	}
+	if status == http.StatusServiceUnavailable {
+		return "503"
+	}
+	return lines.Outcome("status-" + code)
+}
