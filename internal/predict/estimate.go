@@ -1,0 +1,73 @@
+package predict
+
+import (
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+)
+
+// What the lab's own steps cost, as measured on kind.
+const (
+	setUp    seconds = 9 // deploy, and the first rest
+	rest     seconds = 2.5
+	podStart seconds = 2.5
+	// leastObservation is how long a run goes on after its last act.
+	leastObservation seconds = 3
+)
+
+// Estimate returns about how long a cell takes on a running cluster.
+func Estimate(c cell.Cell, facts Facts) time.Duration {
+	s := newScene(c, facts)
+	acts := s.duration
+	for _, flap := range s.fault.Flaps {
+		acts += secondsOf(flap.Rest + flap.Duration)
+	}
+	p := Derive(c, facts)
+	run := rest + max(acts+max(leastObservation, s.settling()), s.lastEdge(&p, acts)+s.timeout)
+	total := setUp + seconds(c.Spec.Runs+c.Spec.Warmups)*run
+	return total.rounded().Duration().Std().Round(time.Second)
+}
+
+// lastEdge is the time from the fault until the prediction's windows have closed.
+func (s scene) lastEdge(p *cell.Prediction, heal seconds) seconds {
+	if p == nil {
+		return 0
+	}
+	last := s.lastEdge(p.Failures, heal)
+	if p.End != nil {
+		end := seconds(p.End.Band.Hi)
+		if p.End.From == cell.FromHeal || p.End.From == cell.FromResume {
+			end += heal
+		}
+		last = max(last, end)
+	}
+	return last
+}
+
+// settling is the usual time from the fault's last act until the workload is whole again.
+func (s scene) settling() seconds {
+	stop, restart := podStart, 4*podStart
+	if s.server != nil {
+		listens, _ := s.listensFor()
+		stop = listens + 1
+		restart = deadLatch(s.server.Health).hi + refusedProbes(*s.liveness).hi + stop + podStart
+	}
+	rollout := seconds(max(s.replicas, 1))*podStart + stop
+	switch s.fault.Kind {
+	case "pod-deletion":
+		return max(stop, podStart)
+	case "freeze-process":
+		return stop - s.duration
+	case "scale-in", "node-drain":
+		return stop + podStart
+	case "rolling-update", "rollout":
+		return rollout
+	case "crash":
+		return podStart + rollout // a restarted container's pod is replaced
+	case "liveness-restart":
+		return restart + rollout
+	case "zone-loss":
+		return nodeReturn / 2
+	}
+	return 0
+}

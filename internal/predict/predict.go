@@ -1,0 +1,124 @@
+// Package predict derives what a fault will do from a cell's settings.
+//
+// Each law is a pure function of the cell and a few facts about the cluster.
+// Its prediction says in Why how it was reached, with the numbers. Where no law
+// applies, the prediction is "measured" and says why not.
+package predict
+
+import (
+	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+)
+
+// Facts is what the laws need to know beyond the cell. Where one is zero, the
+// cell's own cluster settings stand in, and then those of a default cluster.
+type Facts struct {
+	Dataplane     string
+	MinSyncPeriod cell.Duration
+	Nodes         int
+	// Kubernetes is the API server's version, such as v1.34.3.
+	Kubernetes string
+	// Calibration is nil on a cluster that has not been calibrated.
+	Calibration *Calibration
+	// Subject describes a user's workload. It is not read for the built-in server.
+	Subject *record.Subject
+}
+
+// law predicts one kind of fault.
+type law struct {
+	predict func(scene) cell.Prediction
+	// anyWorkload marks a law that needs no knowledge of the server's insides.
+	anyWorkload bool
+}
+
+var laws = map[string]law{
+	"pod-deletion":            {predict: stopping},
+	"rolling-update":          {predict: stopping},
+	"node-drain":              {predict: stopping},
+	"scale-in":                {predict: stopping},
+	"crash":                   {predict: crash, anyWorkload: true},
+	"liveness-restart":        {predict: livenessRestart},
+	"rollout":                 {predict: blockedRollout},
+	"app-stall":               {predict: stall, anyWorkload: true},
+	"cannot-serve":            {predict: cannotServe},
+	"cpu-throttle":            {predict: throttle, anyWorkload: true},
+	"freeze-process":          {predict: freeze},
+	"blackhole":               {predict: blackhole},
+	"rst":                     {predict: reset},
+	"peer-gone-without-close": {predict: dependencyGone},
+	"latency":                 {predict: slowDependency},
+	"idle":                    {predict: idle},
+	"zone-loss":               {predict: nodeLoss, anyWorkload: true},
+}
+
+// Derive returns the cell's own prediction if it states one, and otherwise what the laws predict.
+func Derive(c cell.Cell, facts Facts) cell.Prediction {
+	if c.Spec.Expect != nil {
+		return *c.Spec.Expect
+	}
+	law, known := laws[c.Spec.Fault.Kind]
+	switch {
+	case c.Spec.Calibrates:
+		return measured("This cell measures how long a deletion takes to reach each node's rules.")
+	case !known:
+		return measured("No law covers the fault %q.", c.Spec.Fault.Kind)
+	case c.Spec.Cluster.Mesh != "":
+		return measured("The laws describe kube-proxy, and a mesh routes by its own rules.")
+	case c.Spec.Server != nil:
+		return law.predict(newScene(c, facts))
+	case graceful(c):
+		return lossless(c.Spec.Fault.Kind, 0)
+	case law.anyWorkload && facts.Subject != nil:
+		return law.predict(newScene(c, facts))
+	}
+	return measured("What this fault does depends on the workload's own code, which no manifest shows.")
+}
+
+// ForCommand returns what `kubectl lab fault` expects: of a graceful fault, that
+// at most maxFailures requests fail, and of any other, what the laws predict.
+func ForCommand(c cell.Cell, facts Facts, maxFailures int) cell.Prediction {
+	if graceful(c) || maxFailures > 0 {
+		return lossless(c.Spec.Fault.Kind, maxFailures)
+	}
+	return Derive(c, facts)
+}
+
+// graceful reports whether the fault is one that Kubernetes causes on purpose.
+func graceful(c cell.Cell) bool {
+	kind, err := faults.Lookup(c.Spec.Fault.Kind)
+	return err == nil && kind.Graceful
+}
+
+func lossless(kind string, maxFailures int) cell.Prediction {
+	if maxFailures == 0 {
+		return none("A %s is routine, so no request should fail.", kind)
+	}
+	p := none("At most %d requests may fail, over all counted runs.", maxFailures)
+	p.MaxFailures = maxFailures
+	return p
+}
+
+func none(why string, args ...any) cell.Prediction {
+	return cell.Prediction{Kind: cell.None, Why: fmt.Sprintf(why, args...)}
+}
+
+func measured(why string, args ...any) cell.Prediction {
+	return cell.Prediction{Kind: cell.Measured, Why: fmt.Sprintf(why, args...)}
+}
+
+// window allows failures between two edges. A nil end leaves it open.
+func window(start, end *cell.Edge, why string, args ...any) cell.Prediction {
+	return cell.Prediction{Kind: cell.Window, Start: start, End: end, Why: fmt.Sprintf(why, args...)}
+}
+
+// within makes a claim of a kind that has a band, with a second claim about the failed requests.
+func within(kind cell.PredictionKind, b band, failures *cell.Prediction, why string, args ...any) cell.Prediction {
+	return cell.Prediction{Kind: kind, Band: b.rounded(), Failures: failures, Why: fmt.Sprintf(why, args...)}
+}
+
+func stays(failures cell.Prediction, why string, args ...any) cell.Prediction {
+	return cell.Prediction{Kind: cell.Stays, Failures: &failures, Why: fmt.Sprintf(why, args...)}
+}

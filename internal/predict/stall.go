@@ -1,0 +1,66 @@
+package predict
+
+import (
+	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// stall is a process that answers nothing while its kernel still accepts connections.
+func stall(s scene) cell.Prediction {
+	switch {
+	case s.readiness == nil:
+		return measured("Only an HTTP or gRPC readiness probe is sure to notice a stopped process, and the container has none.")
+	case s.flaps():
+		return measured("The law of a stall covers a single one.")
+	}
+	probe := *s.readiness
+	detection := hangingProbes(probe)
+	removal := detection.plus(s.lone)
+	failures := s.stallFailures(removal)
+	probes := fmt.Sprintf("%d probes, %s apart, must each time out after %s", probe.Threshold, secondsOf(probe.Period), secondsOf(probe.Timeout))
+	switch {
+	case s.liveness != nil && hangingProbes(*s.liveness).lo < min(detection.hi, s.duration):
+		return measured("The liveness probe can act after %s, before readiness is sure to (%s), and a restart has no bound.", hangingProbes(*s.liveness).lo, detection)
+	case s.duration >= detection.hi:
+		return within(cell.Leaves, removal, failures,
+			"%s (%s), and the change takes %s to reach the rules, so the stalled pod leaves the Service after %s.", probes, detection, s.lone, removal)
+	case failures == nil:
+		return measured("%s (%s), which a stall of %s is not sure to outlast.", probes, detection, s.duration)
+	case s.duration < detection.lo:
+		return stays(*failures, "%s (%s), and the stall lasts only %s, so the pod stays in the Service.", probes, detection, s.duration)
+	}
+	failures.Why = fmt.Sprintf("A stall of %s may or may not outlast the probes (%s). %s", s.duration, detection, failures.Why)
+	return *failures
+}
+
+// stallFailures says which requests a stall costs, or nil for a user's workload, whose recovery is its own.
+func (s scene) stallFailures(removal band) *cell.Prediction {
+	if s.server == nil || s.replicas == 1 || s.clients.Protocol == cell.TCP {
+		return nil
+	}
+	// A request that begins within its timeout of the end is answered, once the queue before it has been.
+	over := band{s.duration - s.timeout, s.duration}
+	end, why := over, fmt.Sprintf("A session on the pod stays there, so its requests time out until the stall ends after %s.", s.duration)
+	if s.fresh() {
+		end = band{min(removal.lo, over.lo), min(removal.hi, over.hi)}
+		why = fmt.Sprintf("Requests routed to the pod time out until it leaves the rules or answers again, by %s.", end.hi)
+	} else if escape, how, ok := s.escape(); ok {
+		end = upTo(min(escape, removal.hi+s.turn(), over.hi))
+		if s.clients.SessionCheck != nil {
+			end.hi = min(escape, removal.hi+s.sessionCheck(), over.hi)
+		}
+		why = fmt.Sprintf("%s Failures end by %s.", how, end.hi)
+	}
+	p := window(upTo(s.turn()).after(cell.FromFault), end.after(cell.FromFault), "%s", why)
+	p.Certain = over.lo > lastFailureSlack && s.targetInUse()
+	if s.fresh() {
+		p.Outcomes = []lines.Outcome{lines.Timeout}
+	}
+	return &p
+}
+
+func throttle(scene) cell.Prediction {
+	return measured("What a CPU quota costs depends on how much CPU the server needs.")
+}
