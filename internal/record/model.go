@@ -27,6 +27,21 @@ type Header struct {
 	Subject Subject   `json:"subject"`
 	// Calibration says where the prediction's propagation band came from.
 	Calibration string `json:"calibration,omitempty"`
+	// Reference is nil in our own format.
+	Reference *Reference `json:"-"`
+}
+
+// Reference holds what a record of the reference says and our cell cannot.
+type Reference struct {
+	ID string
+	// Trigger is the reference's own name for the fault.
+	Trigger string
+	// Connections is nil when the cell does not set it, which differs from zero.
+	Connections *int
+	// Clusters is how many clusters shared the runs. Header.Cluster is the first.
+	Clusters int
+	// Dropped names the settings that have no counterpart in our cell.
+	Dropped []string
 }
 
 // Cluster describes the cluster and its host.
@@ -82,6 +97,8 @@ type Container struct {
 	PreStopSleep cell.Duration `json:"preStopSleep,omitempty"`
 	Readiness    *cell.Probe   `json:"readinessProbe,omitempty"`
 	Liveness     *cell.Probe   `json:"livenessProbe,omitempty"`
+	// ReadinessBy is the type of the readiness probe: http, grpc, tcp or exec.
+	ReadinessBy string `json:"readinessBy,omitempty"`
 }
 
 // Run is one repetition of a cell.
@@ -92,6 +109,24 @@ type Run struct {
 	// and begins with the snapshot, whose stamps lie before Start.
 	Requests []lines.Request
 	Lines    []lines.Line
+	// Gaps are the breaks in the sources' numbering of their lines.
+	Gaps []Gap
+}
+
+// Gap is a line that came with the number Got when Want was due.
+type Gap struct {
+	Source    string
+	Want, Got uint64
+}
+
+// Progress is what the lab is doing, for a live view. The judge ignores it.
+type Progress struct {
+	Phase string `json:"phase"`
+	// Run counts from 1 up to Runs. It is 0 outside the counted runs.
+	Run  int `json:"run,omitempty"`
+	Runs int `json:"runs,omitempty"`
+	// Left estimates the time until the verdict. Zero is unknown.
+	Left cell.Duration `json:"left,omitempty"`
 }
 
 // Opening is what is known when a run starts.
