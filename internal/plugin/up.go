@@ -1,0 +1,91 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
+)
+
+func newUp(e *env) *cobra.Command {
+	spec := cluster.Default()
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Create a kind cluster for the lab",
+		Long: `Create a kind cluster with Docker or Podman, wait until it is ready, and make its context
+the current one. If the cluster exists, start it where it is stopped and change nothing else.
+
+The lab works on any kind cluster, so this command is a convenience.`,
+		Example: `  # A control plane and two workers, with kube-proxy in iptables mode
+  kubectl lab up
+
+  # A second cluster, whose kube-proxy is as slow as your production's
+  kubectl lab up --name slow --dataplane nftables --min-sync-period 10s`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("context") {
+				return errContextNamesNoCluster
+			}
+			got, err := e.clusters().Up(cmd.Context(), spec)
+			if err != nil {
+				return err
+			}
+			if differences := differingFlags(cmd.Flags().Changed, spec, got); differences != nil {
+				return fmt.Errorf(`the cluster %q was made with %s: run "kubectl lab down --name %[1]s" first, or choose another --name`,
+					spec.Name, strings.Join(differences, " "))
+			}
+			fmt.Fprintf(e.Out, "The cluster %q is ready, and %s is the current context: %s.\nTry: kubectl lab fault app-stall\n",
+				got.Name, got.Context(), describeCluster(got))
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&spec.Name, "name", spec.Name, "The cluster's name; its context is kind-NAME")
+	flags.IntVar(&spec.Workers, "workers", spec.Workers, "Nodes beside the control plane")
+	flags.StringVar(&spec.Dataplane, "dataplane", spec.Dataplane, "kube-proxy's mode: "+strings.Join(cluster.Dataplanes(), ", "))
+	flags.DurationVar(&spec.MinSyncPeriod, "min-sync-period", spec.MinSyncPeriod, "The least time between two of kube-proxy's syncs")
+	flags.StringVar(&spec.NodeImage, "node-image", spec.NodeImage, "The kind node image; $"+cluster.ImageVariable+" sets the default")
+	completeFlag(cmd, "dataplane", cobra.FixedCompletions(cluster.Dataplanes(), cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "name", completeClusters)
+	return cmd
+}
+
+// errContextNamesNoCluster keeps "down --context kind-other" from deleting the cluster "lab".
+var errContextNamesNoCluster = errors.New("this command picks its cluster with --name, not with --context")
+
+func (e *env) clusters() cluster.Manager {
+	return cluster.Manager{Kubeconfig: *e.flags.KubeConfig, Progress: e.progress}
+}
+
+// differingFlags lists, with the values that the cluster has, the flags that asked for others.
+func differingFlags(given func(flag string) bool, want, got cluster.Spec) (differences []string) {
+	for _, setting := range []struct {
+		flag      string
+		want, got any
+	}{
+		{"workers", want.Workers, got.Workers},
+		{"dataplane", want.Dataplane, got.Dataplane},
+		{"min-sync-period", want.MinSyncPeriod, got.MinSyncPeriod},
+		{"node-image", cluster.ImageIdentity(want.NodeImage), cluster.ImageIdentity(got.NodeImage)},
+	} {
+		if given(setting.flag) && setting.want != setting.got {
+			differences = append(differences, fmt.Sprintf("--%s=%v", setting.flag, setting.got))
+		}
+	}
+	return differences
+}
+
+func describeCluster(spec cluster.Spec) string {
+	nodes := fmt.Sprintf("%d nodes", spec.Workers+1)
+	if spec.Workers == 0 {
+		nodes = "1 node"
+	}
+	if spec.Dataplane == "" {
+		return nodes + ", no kube-proxy"
+	}
+	return fmt.Sprintf("%s, %s, syncs at least %s apart", nodes, spec.Dataplane, spec.MinSyncPeriod)
+}
