@@ -1,0 +1,72 @@
+package timeline
+
+import (
+	"math"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
+)
+
+// predicted places the cell's prediction in a run that has lasted until end.
+func (s *scene) predicted(end float64) (windows, bands []Span) {
+	p := s.header.Cell.Spec.Expect
+	if judge.Validate(p) != nil {
+		return nil, nil
+	}
+	soFar := record.Run{Opening: s.run.Opening, Closing: record.Closing{End: end, Acts: s.acts()}, Lines: s.run.Lines}
+	search := judge.NewSearch(s.header, &soFar)
+	for _, window := range search.Windows() {
+		windows = append(windows, Span{window.Low, window.High})
+	}
+	if p.Band == nil {
+		return windows, nil
+	}
+	origins := []*float64{soFar.Acts.Fault}
+	if p.Kind == cell.Ends {
+		origins = []*float64{search.Ref(p.From)}
+	} else if p.Flaps {
+		origins = nil
+		for _, cycle := range search.Cycles() {
+			origins = append(origins, &cycle.Fault)
+		}
+	}
+	for _, origin := range origins {
+		if origin != nil {
+			bands = append(bands, Span{*origin + 1000*float64(p.Band.Lo), *origin + 1000*float64(p.Band.Hi)})
+		}
+	}
+	return windows, bands
+}
+
+// Scale is the line on which a cell's runs are set against its prediction. It is in the unit of their values.
+type Scale struct {
+	Span
+	// Band is where the values should lie, or nil if the prediction does not say.
+	Band *Span
+}
+
+// NewScale returns a scale with round ends that holds the values and the predicted band.
+func NewScale(p *cell.Prediction, values []float64) Scale {
+	var s Scale
+	unit := judge.MeasureOf(p).Unit
+	switch {
+	case unit == judge.Time && p.Band != nil:
+		s.Band = &Span{float64(p.Band.Lo), float64(p.Band.Hi)}
+		s.Span = *s.Band
+	case p.Kind == cell.None && p.MaxFailures == 0, unit == judge.Replicas, unit == judge.Sockets:
+		s.Band = &Span{}
+	}
+	for _, value := range values {
+		s.Span = Span{min(s.From, value), max(s.To, value)}
+	}
+	step := RoundUp(max(s.Length(), 0.01) / 10)
+	if unit != judge.Time {
+		step = max(step, 1)
+	}
+	if s.From != 0 {
+		s.From = (math.Ceil(s.From/step) - 1) * step
+	}
+	s.To = (math.Floor(s.To/step) + 1) * step
+	return s
+}
