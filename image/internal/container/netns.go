@@ -94,3 +94,20 @@ func (ns *Netns) visit(f func() error) error {
 	}
 	return err
 }
+
+// NewNetns makes an empty network namespace, which ends with Close.
+func NewNetns() (made *Netns, err error) {
+	home, err := OwnNetns()
+	if err != nil {
+		return nil, err
+	}
+	defer home.Close()
+	err = home.Do(func() error {
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("make a network namespace: %w", err)
+		}
+		made, err = OwnNetns()
+		return err
+	})
+	return made, err
+}
