@@ -66,12 +66,15 @@ type Signal struct {
 	Ignored bool `json:"ignored,omitempty"`
 }
 
-// Listener is a TCP listener of a pod opening or closing.
+// Listener is a pod's TCP port getting its first listener or losing its last.
+// Containers share their pod's ports, so it names none.
 type Listener struct {
 	Head
 	Process
 	Port int  `json:"port"`
 	Open bool `json:"open"`
+	// Found says that it was open before the agent started, and T is when the agent found it.
+	Found bool `json:"found,omitempty"`
 }
 
 // Exit is the end of a container's first process.

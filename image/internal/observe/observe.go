@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"maps"
 	"math"
 	"net/netip"
 	"runtime"
@@ -15,76 +15,145 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
+	"github.com/kubectl-lab/kubectl-lab/image/internal/counters"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/flows"
+	"github.com/kubectl-lab/kubectl-lab/image/internal/kernel"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/rules"
 	"github.com/kubectl-lab/kubectl-lab/internal/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
+const (
+	// patience is how long the plugin may be silent before observing ends.
+	patience = 5 * time.Minute
+	// linger is how long a container stays tracked after the plugin has dropped it.
+	// A pod can leave the API well before its processes get their last signal.
+	linger    = time.Minute
+	tidyEvery = 10 * time.Second
+)
+
 type observer struct {
-	life context.Context
-	node string
-	emit func(lines.Line)
+	life    context.Context
+	node    string
+	emit    func(lines.Line)
+	tracer  *kernel.Tracer
+	sampler *counters.Sampler
 
 	mu      sync.Mutex
 	service netip.AddrPort
 	stop    context.CancelFunc
+	tracked map[string]*tracked // by container ID
+	ordered time.Time           // when the last order came
 }
 
 // Register adds the orders Describe, Observe, Track and FlushHandshakes to a
 // server. What they start emits to log, and ends with ctx at the latest.
 func Register(ctx context.Context, s *wire.Server, log *wire.Log, node string) {
-	o := &observer{life: ctx, node: node, emit: log.Emit, stop: func() {}}
+	register(ctx, s, log.Emit, node)
+}
+
+func register(ctx context.Context, s *wire.Server, emit func(lines.Line), node string) *observer {
+	o := &observer{life: ctx, node: node, emit: emit, stop: func() {}, tracked: map[string]*tracked{}}
+	o.tracer = kernel.Start(ctx, emit)
+	o.sampler = counters.New(node, o.tracer.Lost, emit)
 	wire.Handle(s, wire.Describe, o.describe)
 	wire.Handle(s, wire.Observe, o.observe)
-	wire.Handle(s, wire.Track, func(context.Context, []wire.Container) (wire.None, error) { return wire.None{}, nil })
+	wire.Handle(s, wire.Track, o.track)
 	wire.Handle(s, wire.FlushHandshakes, o.flushHandshakes)
-	_ = time.Second
+	go func() {
+		for tick := time.Tick(tidyEvery); ctx.Err() == nil; <-tick {
+			o.tidy(time.Now(), s.Silence())
+		}
+	}()
+	return o
+}
+
+func (o *observer) tidy(now time.Time, silence time.Duration) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if min(silence, now.Sub(o.ordered)) > patience {
+		o.end()
+	}
+	o.untrack(func(c *tracked) bool { return !c.dropped.IsZero() && now.Sub(c.dropped) > linger })
+}
+
+func (o *observer) end() {
+	o.stop()
+	o.service = netip.AddrPort{}
+	o.untrack(func(*tracked) bool { return true })
 }
 
 func (o *observer) describe(context.Context, wire.None) (wire.NodeInfo, error) {
 	identity, clockErr := clock.Identity()
 	node, cgroupErr := container.OpenNode(container.NodeRoot)
-	info := wire.NodeInfo{Clock: identity, CPUs: runtime.NumCPU(), Cgroups: node.Cgroups}
-	info.Dataplane, _ = rules.Dataplane()
+	info := wire.NodeInfo{Clock: identity, CPUs: runtime.NumCPU(), Cgroups: node.Cgroups, Missing: map[string]string{}}
+
+	problems := maps.Clone(o.tracer.Missing)
+	info.Dataplane, problems["rules"] = rules.Dataplane()
+	problems["commit-stamps"] = rules.CommitStamps()
+	problems["connections"] = flows.Available()
+	problems["cpu-waiting"] = counters.Waiting()
+	for source, problem := range problems {
+		if problem != nil {
+			info.Missing[source] = problem.Error()
+		}
+	}
 	return info, errors.Join(clockErr, cgroupErr)
 }
 
 func (o *observer) observe(_ context.Context, service wire.Service) (wire.None, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.stop()
-	o.service = netip.AddrPort{}
+	o.ordered = time.Now()
 	if service == (wire.Service{}) {
+		o.end()
 		return wire.None{}, nil
 	}
 	ip, err := netip.ParseAddr(service.ClusterIP)
 	if err != nil || service.Port < 1 || service.Port > math.MaxUint16 {
 		return wire.None{}, fmt.Errorf("cannot observe %q port %d: a Service needs a cluster IP and a port", service.ClusterIP, service.Port)
 	}
-	frontend := netip.AddrPortFrom(ip, uint16(service.Port))
-	ctx, stop := context.WithCancel(o.life)
-	connections := flows.New(o.node, frontend, o.emit)
-	err = rules.Follow(ctx, o.node, frontend, func(line lines.Line) {
+	o.stop()
+	o.service = netip.AddrPortFrom(ip, uint16(service.Port))
+	var ctx context.Context
+	ctx, o.stop = context.WithCancel(o.life)
+	if err := o.start(ctx); err != nil {
+		o.stop()
+		return wire.None{}, fmt.Errorf("observe %s on %s: %w", o.service, o.node, err)
+	}
+	return wire.None{}, nil
+}
+
+func (o *observer) start(ctx context.Context) error {
+	// A line about the Service before must not follow the first one about the next.
+	emit := func(line lines.Line) {
+		if ctx.Err() == nil {
+			o.emit(line)
+		}
+	}
+	connections := flows.New(o.node, o.service, emit)
+	err := rules.Follow(ctx, o.node, o.service, func(line lines.Line) {
 		if changed, is := line.(*lines.Rules); is {
 			connections.SetBackends(changed.Backends)
 		}
-		o.emit(line)
+		emit(line)
 	})
 	if err != nil {
-		stop()
-		return wire.None{}, err
+		return err
 	}
-	if err := connections.Start(ctx); err != nil {
-		slog.Warn("not following connections", "error", err)
+	o.sampler.Start(ctx)
+	if flows.Available() != nil { // Describe tells why
+		return nil
 	}
-	o.service, o.stop = frontend, stop
-	return wire.None{}, nil
+	return connections.Start(ctx)
 }
 
 func (o *observer) flushHandshakes(context.Context, wire.None) (int, error) {
 	o.mu.Lock()
 	service := o.service
 	o.mu.Unlock()
+	if !service.IsValid() {
+		return 0, errors.New("cannot flush handshakes: no Service is being observed")
+	}
 	return flows.FlushHandshakes(service)
 }
