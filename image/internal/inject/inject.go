@@ -27,7 +27,7 @@ const remembered = 256
 // injection to s. Every fault is undone when ctx ends or stop is called, and
 // stop waits for that.
 func Register(ctx context.Context, s *wire.Server, log *wire.Log, node string) (stop func(), err error) {
-	h := host{name: node, journal: journal{filepath.Join(wire.NodeDir, "faults")}, silence: s.Silence, emit: log.Emit}
+	h := host{name: node, journal: journal{filepath.Join(wire.NodeDir, "faults")}, silence: s.Silence, patience: silenceLimit, emit: log.Emit}
 	if h.node, err = container.OpenNode(container.NodeRoot); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,9 @@ type host struct {
 	netns   *container.Netns
 	journal journal
 	silence func() time.Duration
-	emit    func(lines.Line)
+	// patience is the silence after which the plugin counts as gone.
+	patience time.Duration
+	emit     func(lines.Line)
 }
 
 // injector holds a node's leases.

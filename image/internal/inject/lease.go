@@ -134,7 +134,7 @@ func (l *lease) applyAndHold(ctx context.Context, targets []*target) error {
 	}
 	listen := func() error {
 		// The order itself shows that the plugin was there.
-		if op.scope != wholeNode && min(l.host.silence(), time.Since(ordered)) >= silenceLimit {
+		if op.scope != wholeNode && min(l.host.silence(), time.Since(ordered)) >= l.host.patience {
 			return errSilence
 		}
 		return nil

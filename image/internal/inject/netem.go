@@ -53,6 +53,9 @@ func eachLink(s *site, visit func(link netlink.Link, qdiscs []netlink.Qdisc) err
 type netem struct{ at *site }
 
 func openNetem(s *site) (delayLine, error) {
+	if len(s.QueueLengths) == 0 {
+		return nil, errors.New("the pod has no link that is up")
+	}
 	err := eachLink(s, func(link netlink.Link, qdiscs []netlink.Qdisc) error {
 		// Only the kernel's default, which has no handle, comes back by itself.
 		if slices.ContainsFunc(qdiscs, func(q netlink.Qdisc) bool {

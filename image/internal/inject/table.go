@@ -113,10 +113,10 @@ func (t *table) chain(name string, hook *nftables.ChainHook) *nftables.Chain {
 	}
 	t.chains = append(t.chains, t.conn.AddChain(chain))
 	if t.family.id == ipv6.id {
-		// Neighbour discovery is to IPv6 what ARP is to IPv4: without it, silence turns into "no route to host".
+		// Neighbour and multicast discovery are to IPv6 what ARP is to IPv4: without them, silence turns into "no route to host".
 		t.rule(chain, "neighbours", protocol(unix.IPPROTO_ICMPV6), steps{
 			&expr.Payload{Base: expr.PayloadBaseTransportHeader, Len: 1, DestRegister: 1},
-			&expr.Range{Op: expr.CmpOpEq, Register: 1, FromData: []byte{133}, ToData: []byte{137}},
+			&expr.Range{Op: expr.CmpOpEq, Register: 1, FromData: []byte{130}, ToData: []byte{143}},
 		}, accept)
 	}
 	return chain
