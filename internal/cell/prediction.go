@@ -84,9 +84,7 @@ type Band struct {
 // AfterReset excuses an outcome on a local port that was reset up to Life earlier.
 type AfterReset struct {
 	Life    Seconds       `json:"life"`
-	Outcome lines.Outcome `json:"outcome,omitempty"`
-	// Any excuses every outcome instead, after a failure of any kind on that port.
-	Any bool `json:"any,omitempty"`
+	Outcome lines.Outcome `json:"outcome"`
 }
 
 // Seconds is a time that is written like a Duration. It is a float because the

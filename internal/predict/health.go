@@ -2,6 +2,7 @@ package predict
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 )
@@ -31,7 +32,7 @@ func cannotServe(s scene) cell.Prediction {
 			p.Why = "With lame duck off, kept connections stay on the pod. " + p.Why
 		}
 	case s.fresh():
-		p = window(start.after(cell.FromFault), removal.after(cell.FromFault), "Requests routed to it fail until then.")
+		p = window(start.after(cell.FromFault), removal.after(cell.FromFault), "Requests routed to it fail until it leaves the rules, by %s.", removal.hi)
 	default:
 		end := band{latch.lo, removal.hi + s.turn()}
 		p = window(start.after(cell.FromFault), end.after(cell.FromFault),
@@ -82,11 +83,10 @@ func dependencyDown(s scene, how outage) cell.Prediction {
 	if redis == nil || s.clients.Protocol == cell.GRPC || s.clients.Protocol == cell.TCP {
 		return measured("The law of a failed dependency covers HTTP clients of a server with Redis.")
 	}
-	latch, command := refusalLatch(health), secondsOf(redis.Timeout)
+	latch := refusalLatch(health)
 	start, reconnect := upTo(s.turn()), band{-s.timeout, redisReconnect}
 	if how == silent {
 		latch = silenceLatch(health, redis.Timeout)
-		reconnect.hi += command
 	}
 	failures := func(end band, why string) cell.Prediction {
 		p := window(start.after(cell.FromFault), end.after(cell.FromHeal), "Every request fails until %s, at most %s after the heal.", why, end.hi)
@@ -157,10 +157,26 @@ func slowDependency(s scene) cell.Prediction {
 	switch slowest := redisHandshake * delay; {
 	case delay >= secondsOf(redis.Timeout):
 		return dependencyDown(s, silent)
-	case slowest < budget:
+	case slowest < budget && s.keptHTTP1() && delay > s.turn():
+		p := s.queues(delay)
+		return stays(p, "The health check still passes, so every replica stays in the Service. %s", p.Why)
+	case slowest < budget && (!s.keptHTTP1() || slowest <= s.turn()):
 		return stays(none("No request fails."),
 			"A request waits for at most %d replies of %s each, and %s is within every timeout (%s), so it is slow and does not fail.", redisHandshake, delay, slowest, budget)
 	default:
-		return measured("A request waits %s to %s for Redis, and whether that beats the timeout of %s depends on its connection.", delay.number(), slowest, budget)
+		return measured("A request waits %s to %s for Redis, and whether that is too slow depends on how often it needs a new connection.", delay.number(), slowest)
 	}
+}
+
+// queues is a kept HTTP/1.1 connection whose requests come faster than they are answered.
+func (s scene) queues(delay seconds) cell.Prediction {
+	// Each request waits longer than the one before by the service time less a turn.
+	firstLate := func(service seconds) seconds {
+		return seconds(math.Floor(float64((s.timeout-service)/(service-s.turn())))+1) * s.turn()
+	}
+	start := band{firstLate(redisHandshake * delay), firstLate(delay) + s.turn()}
+	p := window(start.after(cell.FromFault), band{-s.timeout - s.turn(), 0}.after(cell.FromHeal),
+		"An answer takes %s and each connection gets a request every %s, so they queue, and those begun from %s after the fault until the heal time out.", delay, s.turn(), start)
+	p.Certain, p.Flaps = s.shortest() > start.hi+s.timeout+lastFailureSlack, s.flaps()
+	return p
 }

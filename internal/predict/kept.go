@@ -47,8 +47,10 @@ func blackhole(s scene) cell.Prediction {
 	switch {
 	case s.fault.Of == "dependency":
 		return dependencyDown(s, silent)
-	case s.fault.Quiet:
-		return measured("With the clients paused, only TCP keepalive can notice a black hole, and its timers are the operating system's.")
+	case s.fault.Quiet && s.multiplexed() && s.clients.Kept() == 1 && !s.flaps():
+		return survives("The paused clients send nothing, not even keepalives, so their sessions outlive a black hole of %s unaware.", s.duration)
+	case s.fault.Quiet || s.fault.Retries > 0 || s.clients.Protocol == cell.TCP && !s.fresh():
+		return measured("No law says when these connections notice a black hole.")
 	}
 	failures := s.cutOff(s.fault.Of == "target")
 	return stays(failures, "The kubelet's probes still reach the pod, so it stays in the Service. %s", failures.Why)
@@ -65,8 +67,11 @@ func (s scene) cutOff(targetOnly bool) cell.Prediction {
 	case escapes && targetOnly && escape < s.shortest():
 		p = window(start, upTo(escape).after(cell.FromFault), "%s Failures end by %s.", how, escape)
 	case s.keptHTTP1() || s.clients.SessionCheck != nil:
-		// A dial that hangs at the heal holds up the requests behind it.
-		p = window(start, band{-s.longest(), s.timeout}.after(cell.FromHeal), "The clients redial, and fail until the heal, %s after the fault.", s.duration)
+		end := band{-s.timeout - s.turn(), 0}
+		if targetOnly {
+			end.lo = -s.longest() // a lucky pick ends it at once
+		}
+		p = window(start, end.after(cell.FromHeal), "The clients redial, and fail until the heal, %s after the fault.", s.duration)
 	default:
 		resend := band{retransmission(s.shortest()).lo, retransmission(s.longest()).hi}
 		end := band{resend.lo - s.timeout, resend.hi + s.turn()}
@@ -74,7 +79,7 @@ func (s scene) cutOff(targetOnly bool) cell.Prediction {
 			"A session on it is stuck until TCP first resends after the heal, %s after the fault.", resend)
 	}
 	p.Certain = s.shortest() > s.timeout+lastFailureSlack && (s.targetInUse() || !targetOnly && s.turn() <= lastFailureSlack)
-	p.Flaps, p.AfterReset = s.flaps(), staleEntries()
+	p.Flaps = s.flaps()
 	return p
 }
 
@@ -89,7 +94,7 @@ func reset(s scene) cell.Prediction {
 		why = fmt.Sprintf("Calls fail until the heal, and then for the backoff that is running: up to %s.", end.hi)
 	}
 	p := window(upTo(s.turn()).after(cell.FromFault), end.after(cell.FromHeal), "%s", why)
-	p.Flaps, p.AfterReset = s.flaps(), staleEntries()
+	p.Flaps = s.flaps()
 	return p
 }
 
@@ -106,13 +111,18 @@ func idle(s scene) cell.Prediction {
 	case s.clients.Kept() > 1 || closes && limit > s.duration || s.flaps():
 		return none("Each connection either outlives a silence of %s or is seen to close, so no request fails.", s.duration)
 	}
-	failures := none("No request fails.")
 	if closes {
+		failures := none("No request fails.")
 		b := band{limit - s.turn(), limit}
 		p := within(cell.Ends, b, &failures, "The server closes a connection that has been idle for %s, so each ends %s into the silence.", limit, b)
 		p.From = cell.FromFault
 		return p
 	}
-	return cell.Prediction{Kind: cell.Ends, From: cell.FromFault, Failures: &failures,
-		Why: fmt.Sprintf("Nothing closes a connection within a silence of %s, so each is used again afterwards.", s.duration)}
+	return survives("Nothing closes a connection within a silence of %s, so each is used again afterwards.", s.duration)
+}
+
+// survives claims that no kept connection ends, and no request fails.
+func survives(why string, args ...any) cell.Prediction {
+	failures := none("No request fails.")
+	return cell.Prediction{Kind: cell.Ends, From: cell.FromFault, Failures: &failures, Why: fmt.Sprintf(why, args...)}
 }

@@ -117,8 +117,3 @@ func (s scene) targetInUse() bool {
 	allMiss := math.Pow(1-1/float64(s.replicas), float64(s.clients.Kept()*s.Nodes))
 	return s.turn() <= lastFailureSlack && (s.clients.OnTarget > 0 || allMiss <= negligible)
 }
-
-// staleEntries excuses the failures that conntrack causes after the fact. A
-// connect that got no answer pins its port to the same pod for two minutes, and
-// a reset for ten seconds, so a later request that draws that port fails too.
-func staleEntries() *cell.AfterReset { return &cell.AfterReset{Life: 120, Any: true} }

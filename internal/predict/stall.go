@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
@@ -42,7 +43,8 @@ func (s scene) stallFailures(removal band) *cell.Prediction {
 	}
 	// A request that begins within its timeout of the end is answered, once the queue before it has been.
 	over := band{s.duration - s.timeout, s.duration}
-	end, why := over, fmt.Sprintf("A session on the pod stays there, so its requests time out until the stall ends after %s.", s.duration)
+	end := band{over.lo, min(over.lo+s.backlog(), over.hi)}
+	why := fmt.Sprintf("A session on the pod stays there, so its requests time out unless begun within %s of the stall's end, less %s to work off the backlog.", s.timeout, end.hi-end.lo)
 	if s.fresh() {
 		end = band{min(removal.lo, over.lo), min(removal.hi, over.hi)}
 		why = fmt.Sprintf("Requests routed to the pod time out until it leaves the rules or answers again, by %s.", end.hi)
@@ -59,6 +61,16 @@ func (s scene) stallFailures(removal band) *cell.Prediction {
 		p.Outcomes = []lines.Outcome{lines.Timeout}
 	}
 	return &p
+}
+
+// backlogCost is the most that the built-in server is assumed to spend on each
+// HTTP/2 request that piled up in its socket, those already given up included.
+const backlogCost seconds = 0.0002
+
+// backlog is how long the server needs after a stall to reach the requests that are still awaited.
+func (s scene) backlog() seconds {
+	sessions := cmp.Or(s.clients.OnTarget, s.clients.Kept()*s.Nodes)
+	return seconds(sessions) * s.duration / s.turn() * backlogCost
 }
 
 func throttle(scene) cell.Prediction {

@@ -21,20 +21,23 @@ func stopping(s scene) cell.Prediction {
 			"The only replica stops listening after %s, and requests fail until its replacement is ready.", how)
 	case listens >= rules.hi+s.timeToLetGo():
 		if s.keepsUntilClosed() {
-			p = window(upTo(s.turn()).after(cell.FromIntake), upTo(s.turn()).after(cell.FromIntake),
-				"The pod listens for %s, but with lame duck off its connections stay until it closes them, which can cut a request within one turn of %s.", how, s.turn())
+			p = window(upTo(0).after(cell.FromIntake), upTo(drainPause).after(cell.FromIntake),
+				"The pod listens for %s, but nothing tells its kept connections to leave, so closing them, within %s, can cut a request.", how, drainPause)
 			break
 		}
 		return none("The pod listens for %s after its deletion, and every node stops routing to it within %s, so no request fails.", how, rules.hi)
 	case s.clients.Protocol == cell.GRPC:
 		p = grpcRedial(rules, how)
 	default:
-		end := band{rules.lo, max(rules.hi, listens+s.timeToLetGo())}
+		end := rules
+		if s.keptHTTP1() {
+			end.hi = max(end.hi, listens+drainPause)
+		}
 		p = window(upTo(rules.hi).after(cell.FromIntake), end.after(cell.FromDeletion),
 			"The pod listens for only %s after its deletion, and a node may route to it for %s, so requests in between can fail.", how, rules.hi)
 	}
 	p.Each = s.fault.Kind != "pod-deletion"
-	p.Propagation, p.AfterReset = rules.rounded(), staleEntries()
+	p.Propagation = rules.rounded()
 	return p
 }
 
@@ -56,6 +59,9 @@ func (s scene) listensFor() (seconds, string) {
 	hook, hold := signalDelay(*s.server), s.hold()
 	return hook + hold, fmt.Sprintf("%s (preStop %s + hold %s)", hook+hold, hook, hold)
 }
+
+// drainPause is the longest that the server waits, after its listener, to close idle connections.
+const drainPause seconds = 0.25
 
 // keptHTTP1 reports whether the clients keep connections that carry one request at a time.
 func (s scene) keptHTTP1() bool { return !s.fresh() && !s.multiplexed() }
@@ -91,7 +97,7 @@ func grpcRedial(rules band, listens string) cell.Prediction {
 func pausedProxy(s scene) cell.Prediction {
 	stale := s.duration - secondsOf(s.fault.Lead)
 	listens, how := s.listensFor()
-	// On resuming, kube-proxy may sync before it has read the change, and then again.
+	// If its periodic sync fell due meanwhile, kube-proxy syncs before it has read the change, and then again.
 	rules := s.crowded
 	switch {
 	case !s.fresh() || s.replicas == 1:
@@ -103,7 +109,6 @@ func pausedProxy(s scene) cell.Prediction {
 		"The pod listens for only %s, and the frozen node routes to it for %s more than the usual %s, so that node's requests fail until it syncs.", how, stale, rules)
 	p.PausedOnly = listens >= s.lone.hi
 	p.Certain = listens+lastFailureSlack < stale && s.surelyHits(1)
-	p.AfterReset = staleEntries()
 	return p
 }
 
@@ -117,16 +122,20 @@ func livenessRestart(s scene) cell.Prediction {
 	listens, _ := s.listensFor()
 	removal := refusedProbes(*s.readiness).plus(s.lone)
 	closes := refusedProbes(*s.liveness).lo + listens
-	coupled := s.server.Health.DeadImpliesUnready && s.clients.Protocol != cell.GRPC
+	dead := deadLatch(s.server.Health)
+	coupled := s.server.Health.DeadImpliesUnready
 	switch {
 	case s.replicas == 1 || !s.fresh() && s.clients.Protocol != cell.GRPC:
 		return measured("The law of a liveness restart covers fresh connections and gRPC channels to several replicas.")
+	case coupled && !s.fresh():
+		return window(dead.after(cell.FromFault), nil,
+			"A channel stays on its pod, whose calls fail once its liveness latch trips after %s, until the restart moves it.", dead)
 	case coupled && removal.hi <= closes:
 		p := none("Failed liveness fails readiness too, which removes the pod within %s, and its listener stays open for at least %s, so requests get 503 and nothing worse.", removal.hi, closes)
 		p.Outcomes = []lines.Outcome{lines.Refused, lines.Reset, lines.Timeout, lines.Unreachable, lines.Truncated, lines.StillOpen, lines.Error}
 		return p
 	case coupled:
-		return window(deadLatch(s.server.Health).after(cell.FromFault), nil,
+		return window(dead.after(cell.FromFault), nil,
 			"Readiness takes up to %s to remove the pod, and its listener may close after %s, so requests get 503 and may then be refused until it is back.", removal.hi, closes)
 	case removal.hi <= s.hold():
 		return none("The pod fails readiness at SIGTERM and listens for %s more, and it is removed within %s, so no request fails.", s.hold(), removal.hi)

@@ -29,12 +29,9 @@ func polls(h cell.Health, n int) band {
 // refusalLatch is how long the readiness latch takes to trip on a check that fails at once.
 func refusalLatch(h cell.Health) band { return polls(h, h.UnreadyAfter) }
 
-// silenceLatch is the same for a check that waits out a timeout. Checks never
-// overlap, so a timeout above the interval sets their pace.
+// silenceLatch is the same for a check that waits out a timeout.
 func silenceLatch(h cell.Health, command cell.Duration) band {
-	wait := secondsOf(min(command, h.Timeout))
-	gap := polls(h, 1).hi
-	return band{refusalLatch(h).lo, gap + seconds(h.UnreadyAfter-1)*max(gap, wait) + wait}
+	return refusalLatch(h).plus(upTo(secondsOf(min(command, h.Timeout))))
 }
 
 // recovery is how long the readiness latch takes to clear once the check passes.
@@ -51,9 +48,6 @@ func signalDelay(server cell.Server) seconds { return secondsOf(min(server.PreSt
 
 // hold is the time from SIGTERM until the server stops listening, or is killed.
 func (s scene) hold() seconds {
-	if s.clients.Protocol == cell.GRPC {
-		return 0 // GracefulStop closes the listener at once
-	}
 	left := max(secondsOf(s.server.Grace)-signalDelay(*s.server), minimumGrace)
 	return min(secondsOf(s.server.Shutdown.Hold), left)
 }
