@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -45,13 +46,14 @@ func parseImage(name string, inspected []byte) (Image, error) {
 	if !hasTag(name) {
 		want += ":latest"
 	}
-	for _, tag := range image.RepoTags {
-		// Podman puts localhost/ before what it builds, and pods must then do so too.
-		if ImageIdentity(tag) == ImageIdentity(want) || strings.HasSuffix(tag, "/"+want) {
-			return Image{Ref: tag, ID: "sha256:" + strings.TrimPrefix(image.ID, "sha256:"), Architecture: image.Architecture}, nil
-		}
+	i := slices.IndexFunc(image.RepoTags, func(tag string) bool { return ImageIdentity(tag) == ImageIdentity(want) })
+	if i < 0 { // Podman puts localhost/ before what it builds, and pods must then do so too
+		i = slices.IndexFunc(image.RepoTags, func(tag string) bool { return strings.HasSuffix(tag, "/"+want) })
 	}
-	return Image{}, fmt.Errorf("%q is an image's ID, but pods find an image by name: give the image a tag, and use that", name)
+	if i < 0 {
+		return Image{}, fmt.Errorf("%q is an image's ID, but pods find an image by name: give the image a tag, and use that", name)
+	}
+	return Image{Ref: image.RepoTags[i], ID: "sha256:" + strings.TrimPrefix(image.ID, "sha256:"), Architecture: image.Architecture}, nil
 }
 
 // hasTag tells a tag from a registry's port.

@@ -14,7 +14,9 @@ import (
 var commands = []func(*env) *cobra.Command{
 	newUp,
 	newDown,
+	newDoctor,
 	newLoad,
+	newHeal,
 	newVersion,
 }
 
