@@ -64,10 +64,6 @@ func (r *Run) harm(ctx context.Context, step faults.Step) (outcome, error) {
 	acts := make([]lines.Act, len(orders))
 	err = eachAtOnce(orders, func(i int, order nodeFault) error {
 		span, err := wire.Call(ctx, r.scene.Agents[order.node], wire.Inject, order.NodeFault)
-		if order.Op == wire.OpIsolate && errors.Is(err, wire.ErrCut) {
-			// The fault cut off its own answer. The agent confirms it after the heal.
-			span, err = wire.Span{Start: order.At, End: order.At}, nil
-		}
 		if err != nil {
 			return fmt.Errorf("the agent on %s: %w", order.node, err)
 		}
@@ -76,6 +72,9 @@ func (r *Run) harm(ctx context.Context, step faults.Step) (outcome, error) {
 	})
 	if err != nil {
 		return outcome{}, err
+	}
+	if step.Op == faults.OpIsolate {
+		r.cutOffUntil = time.Now().Add(r.duration.Std())
 	}
 	return outcome{acts: acts}, nil
 }
@@ -93,7 +92,7 @@ func (r *Run) ordersFor(ctx context.Context, step faults.Step) ([]nodeFault, err
 		// To an agent, no peers would mean every peer.
 		return nil, fmt.Errorf("none of the %s has an address", step.Peers)
 	}
-	if len(byNode) > 1 || step.Op == faults.OpIsolate {
+	if len(byNode) > 1 {
 		now, err := r.scene.Now(ctx)
 		if err != nil {
 			return nil, err
@@ -129,8 +128,7 @@ func (r *Run) lift(ctx context.Context, step faults.Step) (outcome, error) {
 	orders := r.harming[keyOf(step)]
 	ends := make([]wire.Undone, len(orders))
 	err := eachAtOnce(orders, func(i int, order nodeFault) (err error) {
-		ends[i], err = insist(ctx, r.scene.Agents[order.node], wire.Undo, order.ID)
-		if err != nil {
+		if ends[i], err = endOf(ctx, r.scene.Agents[order.node], order.ID); err != nil {
 			return fmt.Errorf("the agent on %s: %w", order.node, err)
 		}
 		return nil
@@ -144,6 +142,21 @@ func (r *Run) lift(ctx context.Context, step faults.Step) (outcome, error) {
 		result.acts = append(result.acts, actOf(ends[i].Span, order.on(), order.node))
 	}
 	return result, nil
+}
+
+// endOf undoes a fault. One that the agent does not know, because it refused the
+// order or has restarted since, is over all the same.
+func endOf(ctx context.Context, agent *wire.Conn, id string) (wire.Undone, error) {
+	end, err := insist(ctx, agent, wire.Undo, id)
+	if err == nil {
+		return end, nil
+	}
+	inForce, listErr := insist(ctx, agent, wire.Leftovers, wire.None{})
+	if listErr != nil || slices.ContainsFunc(inForce, func(fault wire.NodeFault) bool { return fault.ID == id }) {
+		return end, err
+	}
+	now, nowErr := insist(ctx, agent, wire.Now, wire.None{})
+	return wire.Undone{Span: wire.Span{Start: now, End: now}, Early: err.Error()}, nowErr
 }
 
 // weigh decides whether what the agents report amounts to the evidence.

@@ -37,6 +37,7 @@ func (r *Run) deletePod(ctx context.Context, pod *lines.Pod) (outcome, error) {
 // history one ReplicaSet longer however many runs there are.
 func (r *Run) roll(ctx context.Context, _ faults.Step) (outcome, error) {
 	object := r.workloadObject()
+	r.rolled = r.podsOf(faults.Replicas)
 	return r.stamped(ctx, r.scene.Workload.Ref(), "", func() error {
 		if undone, err := r.scene.Claim.Undo(ctx, object, rollPath); undone || err != nil {
 			return err

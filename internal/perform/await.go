@@ -27,8 +27,11 @@ func (r *Run) await(ctx context.Context, pending func(*view.State) string) error
 
 func (r *Run) awaitGone(ctx context.Context, step faults.Step) (outcome, error) {
 	pods := r.Dying
-	if step.On == faults.Dependency {
+	switch step.On {
+	case faults.Dependency:
 		pods = r.dependencyPods
+	case faults.Replicas:
+		pods = r.rolled
 	}
 	err := r.await(ctx, func(state *view.State) string {
 		left := only(pods, func(pod *lines.Pod) bool { return current(state, pod) != nil })

@@ -27,12 +27,16 @@ type Run struct {
 	// ReplicasAfter is the count at which the workload comes to rest between Strike and Restore.
 	ReplicasAfter int
 
-	// The pods as they were at rest.
-	replicas, dependencyPods []*lines.Pod
+	// replicas are as they were at rest.
+	replicas []*lines.Pod
+	// dependencyPods and rolled are those that the latest scaling or roll is to remove.
+	dependencyPods, rolled []*lines.Pod
 	// duration is that of the cycle under way.
 	duration faults.Duration
 	// harming holds what the agents have been told to do and not yet to undo.
 	harming map[stepKey][]nodeFault
+	// cutOffUntil is when the target's node can be reached again, if it has been isolated.
+	cutOffUntil time.Time
 	// open holds the steps that have begun and that the plan has yet to undo, oldest first.
 	open     []faults.Step
 	evidence []*lines.Evidence
@@ -89,8 +93,7 @@ func (r *Run) Strike(ctx context.Context) (record.Acts, error) {
 }
 
 func (r *Run) cycle(ctx context.Context) (fault, heal *float64, err error) {
-	acts, err := r.phase(ctx, "inject", r.plan.Inject)
-	fault = faultStamp(acts)
+	fault, err = r.phase(ctx, "inject", r.plan.Inject)
 	if err != nil || len(r.plan.Heal) == 0 {
 		return fault, nil, err
 	}
@@ -101,27 +104,18 @@ func (r *Run) cycle(ctx context.Context) (fault, heal *float64, err error) {
 	if err := sleep(ctx, r.duration.Std()-time.Duration((now-*fault)*float64(time.Millisecond))); err != nil {
 		return fault, nil, err
 	}
-	if acts, err = r.phase(ctx, "heal", r.plan.Heal); len(acts) > 0 {
-		heal = &acts[0].T
-	}
+	heal, err = r.phase(ctx, "heal", r.plan.Heal)
 	return fault, heal, err
-}
-
-// faultStamp picks the first act that harms. A pause or a nudge only sets the stage, unless it is all there is.
-func faultStamp(acts []lines.Act) *float64 {
-	if len(acts) == 0 {
-		return nil
-	}
-	first := slices.IndexFunc(acts, func(act lines.Act) bool {
-		return act.Op != string(faults.OpPause) && act.Op != string(faults.OpNudge)
-	})
-	return &acts[max(first, 0)].T
 }
 
 // Restore ends whatever is still in force and carries out the plan's last steps,
 // however the run ended. Give it a context that is still live. One failed step
 // never skips the others. The workload may not be at rest when it returns.
 func (r *Run) Restore(ctx context.Context) error {
+	if left := time.Until(r.cutOffUntil); left > 0 {
+		return fmt.Errorf("node %s stays cut off for %s more: no order can reach its agent, which then ends the fault by itself",
+			r.Target.Node, (left + time.Second - 1).Truncate(time.Second))
+	}
 	var steps []faults.Step
 	for _, step := range slices.Backward(r.open) {
 		steps = append(steps, faults.Step{Op: step.Op, On: step.On, Undo: true})
@@ -139,8 +133,8 @@ func (r *Run) Restore(ctx context.Context) error {
 	return problems
 }
 
-func (r *Run) phase(ctx context.Context, phase string, steps []faults.Step) ([]lines.Act, error) {
-	var acts []lines.Act
+// phase carries out steps until one fails, and returns the stamp of the first act that did more than set the stage.
+func (r *Run) phase(ctx context.Context, phase string, steps []faults.Step) (began *float64, err error) {
 	for _, step := range steps {
 		r.track(step)
 		result, err := r.carryOut(ctx, step)
@@ -151,17 +145,19 @@ func (r *Run) phase(ctx context.Context, phase string, steps []faults.Step) ([]l
 				act.Op = "undo-" + act.Op
 			}
 			r.scene.Emit(&act)
-			acts = append(acts, act)
+			if began == nil && !step.Stages {
+				began = new(act.T)
+			}
 		}
 		if err != nil {
-			return acts, fmt.Errorf("%s %s: %w", phase, r.plan.Spec.Kind, err)
+			return began, fmt.Errorf("%s %s: %w", phase, r.plan.Spec.Kind, err)
 		}
 		if step.Undo {
 			r.open = slices.DeleteFunc(r.open, func(open faults.Step) bool { return keyOf(open) == keyOf(step) })
 		}
 		r.note(step.Yields, result)
 	}
-	return acts, nil
+	return began, nil
 }
 
 // track remembers a step before it begins, since one that fails may have been half done.
@@ -174,6 +170,9 @@ func (r *Run) track(step faults.Step) {
 
 func (r *Run) carryOut(ctx context.Context, step faults.Step) (outcome, error) {
 	if step.Op == faults.OpWait {
+		if step.Timed {
+			step.For = r.duration
+		}
 		return outcome{}, sleep(ctx, step.For.Std())
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, r.scene.Patience, fmt.Errorf("gave up after %s", r.scene.Patience))

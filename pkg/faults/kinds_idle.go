@@ -1,11 +1,16 @@
 package faults
 
+// middleboxStays is how long the middlebox outlasts the silence. It cannot stay until
+// the clients recover: one that never gives up on a session would take a quarter of an hour.
+const middleboxStays = 5 * second
+
 var idle = Kind{
 	Name: "idle", Family: network,
 	Summary: "Leave kept connections silent, behind a middlebox or not",
 	Help: `Pauses the clients and leaves their connections open, to show who closes an idle
 connection and when. With --middlebox, a flow that has been silent for that long
-is dropped from then on with no reset, as a NAT gateway or a load balancer does.`,
+is dropped from then on with no reset, as a NAT gateway or a load balancer does.
+The middlebox stays for 5 s after the clients resume.`,
 	Example: `  kubectl lab fault idle --connections 2
   kubectl lab fault idle --protocol h2c --middlebox 3s`,
 	Settings: []Setting{durationSetting, flapSetting, middleboxSetting},
@@ -14,10 +19,9 @@ is dropped from then on with no reset, as a NAT gateway or a load balancer does.
 		pause := Step{Op: OpPause, On: Clients}
 		plan := Plan{Inject: []Step{pause.yielding(ClientsPaused)}, Heal: []Step{pause.undone()}}
 		if spec.Middlebox > 0 {
-			forget := Step{Op: OpForget, On: Replicas, Peers: Clients}
-			// The middlebox knows only the flows whose handshake it has seen.
-			plan.Prepare = []Step{forget, {Op: OpReconnect, On: Clients}}
-			plan.Restore = []Step{forget.undone()}
+			forget := Step{Op: OpForget, On: Replicas, Peers: Clients, Stages: true}
+			plan.Inject = append([]Step{forget}, plan.Inject...)
+			plan.Heal = append(plan.Heal, Step{Op: OpWait, For: middleboxStays}, forget.undone().yielding(RuleCounters))
 		}
 		return plan
 	},

@@ -39,9 +39,9 @@ func planBlackhole(spec Spec, subject Subject) Plan {
 		plan.Restore = append(plan.Restore, retries.undone())
 	}
 	if spec.Quiet {
-		pause := Step{Op: OpPause, On: Clients}
+		pause := Step{Op: OpPause, On: Clients, Stages: true}
 		// The wait lets the last answers be acknowledged, so that nothing is left to retransmit.
-		plan.Inject = slices.Insert(plan.Inject, 0, pause.yielding(ClientsPaused), Step{Op: OpWait, For: second})
+		plan.Inject = slices.Insert(plan.Inject, 0, pause.yielding(ClientsPaused), Step{Op: OpWait, For: second, Stages: true})
 		plan.Heal = []Step{plan.Heal[0].yielding(HeldThroughout), pause.undone()}
 	}
 	return plan

@@ -11,7 +11,7 @@ The client on the lost node is paused meanwhile.`,
 	Settings: []Setting{durationSetting, flapSetting},
 	complete: lasting(70 * second),
 	plan: func(_ Spec, subject Subject) Plan {
-		pause := Step{Op: OpPause, On: Node}
+		pause := Step{Op: OpPause, On: Node, Stages: true}
 		plan := timed(Step{Op: OpIsolate, On: Node}, RuleCounters)
 		plan.Inject = append([]Step{pause}, plan.Inject...)
 		plan.Heal = append(plan.Heal, Step{Op: OpAwaitReady, On: Node}, pause.undone())

@@ -53,7 +53,7 @@ func NewPlan(spec Spec, subject Subject) (Plan, error) {
 	plan := kind.plan(spec, subject)
 	plan.Spec = spec
 	if spec.BusyProxy {
-		nudge := Step{Op: OpNudge}
+		nudge := Step{Op: OpNudge, Stages: true}
 		plan.Inject = slices.Insert(plan.Inject, 0, nudge)
 		plan.Restore = append(plan.Restore, nudge.undone())
 	}

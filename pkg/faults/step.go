@@ -63,9 +63,11 @@ type Step struct {
 	On Party `json:"on,omitempty"`
 	// Undo makes this step the end of the earlier one with the same Op and On.
 	Undo bool `json:"undo,omitempty"`
+	// Stages says that a step of Inject only sets the stage: the fault begins with the first that does not.
+	Stages bool `json:"stages,omitempty"`
 	// Peers are those whose packets a network step harms.
 	Peers Party `json:"peers,omitempty"`
-	// Timed says that the agent ends the harm by itself, when the cycle's duration is over.
+	// Timed says that a harm or a wait lasts for the cycle's duration. The agent ends such a harm by itself.
 	Timed bool     `json:"timed,omitempty"`
 	For   Duration `json:"for,omitempty"`
 	Count int      `json:"count,omitempty"`

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -33,7 +34,7 @@ var wordings = map[Op]wording{
 	OpRetries:       {"set tcp_retries2 to {retries} in {on}", "put back tcp_retries2"},
 	OpIsolate:       {"drop all the traffic of {on}", "let the node's traffic through"},
 
-	OpPause:        {"pause the requests of {on}", "resume the requests of {on}"},
+	OpPause:        {"pause the requests from {on}", "resume the requests from {on}"},
 	OpReconnect:    {do: "replace the kept connections of {on}"},
 	OpWait:         {do: "wait {for}"},
 	OpAwaitGone:    {do: "wait for the end of {on}"},
@@ -74,7 +75,7 @@ func (p Plan) String() string {
 	}
 	section("Prepare", p.sentences(p.Prepare))
 	section("Inject", p.sentences(p.Inject))
-	if p.Spec.Duration > 0 {
+	if len(p.Heal) > 0 && !slices.Contains(p.Inject, Step{Op: OpWait, Timed: true}) {
 		section("Hold", []string{"until " + p.Spec.Duration.String() + " after the fault began"})
 	}
 	section("Heal", p.sentences(p.Heal))
@@ -97,6 +98,9 @@ func (p Plan) sentences(steps []Step) []string {
 		sentence := wordings[step.Op].do
 		if step.Undo {
 			sentence = wordings[step.Op].undo
+		}
+		if step.Timed {
+			step.For = p.Spec.Duration
 		}
 		sentences[i] = strings.NewReplacer(
 			"{on}", partyWords[step.On], "{peers}", partyWords[step.Peers],
