@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -152,5 +153,22 @@ func TestSaysWhenEventsAreOff(t *testing.T) {
 	defer nodetest.Run(t, "tee /proc/sys/net/netfilter/nf_conntrack_events", "1")
 	if Available() == nil {
 		t.Error("events are said to be available")
+	}
+}
+
+func TestIPVSNamesTheBackendToo(t *testing.T) {
+	if _, err := os.Stat("/proc/net/ip_vs"); err != nil {
+		t.Skip("needs IPVS, which hack/testbed/guest has")
+	}
+	nodetest.Need(t, "ipvsadm")
+	f, got, _ := start(t)
+	nodetest.Run(t, "tee /proc/sys/net/ipv4/vs/conntrack", "1") // as kube-proxy sets it
+	nodetest.Run(t, "ipvsadm --restore", fmt.Sprintf("-A -t %s -s rr\n-a -t %[1]s -r %s -m\n", f.service, serving))
+	defer nodetest.Run(t, "ipvsadm --clear", "")
+	if dial(t, 4000, f.service) == nil {
+		t.Fatal("the Service does not answer")
+	}
+	if line := nodetest.Await[*lines.Connection](t, got, 1)[0]; line.From != client(4000) || line.Backend != serving {
+		t.Errorf("got %+v", line)
 	}
 }

@@ -92,6 +92,9 @@ func (o *observer) describe(context.Context, wire.None) (wire.NodeInfo, error) {
 	info.Dataplane, problems["rules"] = rules.Dataplane()
 	problems["commit-stamps"] = rules.CommitStamps()
 	problems["connections"] = flows.Available()
+	if info.Dataplane == rules.Cilium {
+		problems["connections"] = errors.New("the backend of a connection is unknown, since Cilium chooses it outside conntrack")
+	}
 	problems["cpu-waiting"] = counters.Waiting()
 	for source, problem := range problems {
 		if problem != nil {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/google/nftables/xt"
 	"golang.org/x/sys/unix"
 )
 
@@ -169,10 +168,8 @@ func (abi legacyABI) decodeEntry(blob []byte) (legacyEntry, error) {
 			entry.heads = unix.ByteSliceToString(data)
 		case name == "" && len(data) >= 4:
 			entry.jumpsTo = int(int32(binary.NativeEndian.Uint32(data)))
-		case name == "tcp" || name == "DNAT":
-			info, err := xt.Unmarshal(name, xt.TableFamily(abi.family), uint32(revision), data)
-			entry.err = errors.Join(entry.err, err)
-			entry.extend(name, info)
+		default:
+			entry.err = errors.Join(entry.err, entry.extend(abi.family, name, uint64(revision), data))
 		}
 		extensions = extensions[size:]
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/google/nftables/expr"
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 )
@@ -129,16 +128,8 @@ func (d *ruleDecoder) step(name string, data []byte) error {
 		if port := d.registers[fields.number(unix.NFTA_NAT_REG_PROTO_MIN)]; len(port) >= 2 {
 			d.backend = addrPort(d.registers[fields.number(unix.NFTA_NAT_REG_ADDR_MIN)], binary.BigEndian.Uint16(port))
 		}
-	case "match":
-		if match := new(expr.Match); fields.text(unix.NFTA_MATCH_NAME) == "tcp" {
-			err = expr.Unmarshal(d.family, data, match)
-			d.extend(match.Name, match.Info)
-		}
-	case "target":
-		if target := new(expr.Target); fields.text(unix.NFTA_TARGET_NAME) == "DNAT" {
-			err = expr.Unmarshal(d.family, data, target)
-			d.extend(target.Name, target.Info)
-		}
+	case "match", "target": // whose attributes have the same numbers
+		err = d.extend(d.family, fields.text(unix.NFTA_MATCH_NAME), fields.number(unix.NFTA_MATCH_REV), fields[unix.NFTA_MATCH_INFO])
 	}
 	return err
 }

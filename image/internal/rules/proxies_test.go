@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"net/netip"
+	"os"
 	"strings"
 	"testing"
 
@@ -39,6 +40,9 @@ func (p proxy) command(service netip.AddrPort) string {
 func (p proxy) start(t testing.TB, service netip.AddrPort, backends ...netip.AddrPort) {
 	t.Helper()
 	nodetest.Need(t, "nft", p.tool)
+	if _, err := os.Stat(legacyABIs[family(service.Addr())].names); err != nil && !p.announces {
+		t.Skip("needs a kernel with the legacy tables loaded")
+	}
 	t.Cleanup(func() {
 		if p.clear != "" {
 			nodetest.Run(t, p.clear, "")

@@ -23,7 +23,7 @@ type dataplane struct {
 
 // dataplanes is in the order of precedence. Cilium acts before any netfilter
 // rule, and kube-proxy writes iptables chains in its IPVS mode too.
-var dataplanes = []dataplane{ipvs, nftables, iptables, iptablesLegacy}
+var dataplanes = []dataplane{cilium, ipvs, nftables, iptables, iptablesLegacy}
 
 // ErrNoDataplane says that nothing known has written Service rules on this node.
 var ErrNoDataplane = errors.New("found no Service rules of kube-proxy or Cilium: check that one of them runs on this node")
@@ -68,6 +68,7 @@ type reporter struct {
 
 	backends []string // nil before the first reading
 	valid    float64  // a stamp at which backends still held
+	last     float64  // the stamp of the latest reading
 	failure  string
 }
 
@@ -87,11 +88,12 @@ func (r *reporter) read(began, ended float64, backends []netip.AddrPort) {
 		}
 		r.emit(line)
 	}
-	r.backends, r.valid, r.failure = names, began, ""
+	r.backends, r.valid, r.last, r.failure = names, began, ended, ""
 }
 
 // committed reports the backends after a commit, when none before it was missed.
 func (r *reporter) committed(at float64, backends []netip.AddrPort) {
+	at = max(at, r.last) // a commit can fall between the end of a dump and its stamp
 	if r.failure == "" {
 		r.valid = at
 	}

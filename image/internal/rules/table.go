@@ -47,22 +47,24 @@ func family(addr netip.Addr) uint8 {
 }
 
 // extend takes in an iptables match or target.
-func (r *rule) extend(name string, info xt.InfoAny) {
-	if tcp, is := info.(*xt.Tcp); is && tcp.DstPorts[0] == tcp.DstPorts[1] {
-		r.port = tcp.DstPorts[0]
+func (r *rule) extend(family uint8, name string, revision uint64, data []byte) error {
+	r.dnat = r.dnat || name == "DNAT"
+	// iptables chooses the latest revision, and no kernel that runs Kubernetes stops at DNAT's first.
+	if name != "tcp" && (name != "DNAT" || revision == 0) {
+		return nil
 	}
-	if name != "DNAT" {
-		return
-	}
-	r.dnat = true
-	switch to := info.(type) {
-	case *xt.NatRange2:
-		r.backend = addrPort(to.MinIP, to.MinPort)
+	info, err := xt.Unmarshal(name, xt.TableFamily(family), uint32(revision), data)
+	switch info := info.(type) {
+	case *xt.Tcp:
+		if info.DstPorts[0] == info.DstPorts[1] {
+			r.port = info.DstPorts[0]
+		}
 	case *xt.NatRange:
-		r.backend = addrPort(to.MinIP, to.MinPort)
-	case *xt.NatIPv4MultiRangeCompat:
-		r.backend = addrPort((*to)[0].MinIP, (*to)[0].MinPort)
+		r.backend = addrPort(info.MinIP, info.MinPort)
+	case *xt.NatRange2:
+		r.backend = addrPort(info.MinIP, info.MinPort)
 	}
+	return err
 }
 
 // backendsBelow returns every DNAT destination that a packet entering a Service's chain can get.
