@@ -83,6 +83,8 @@ type failure struct {
 
 func (f failure) Error() string { return f.why }
 
+var errTimedOut = failure{lines.Timeout, "timed out"}
+
 // classify names an error. It never quotes one that it does not know, because
 // parsers put the server's bytes in their errors, and records are shared.
 func classify(err error) (lines.Outcome, string) {
@@ -104,7 +106,7 @@ func classify(err error) (lines.Outcome, string) {
 		}
 	}
 	if os.IsTimeout(err) || errors.Is(err, os.ErrDeadlineExceeded) {
-		return lines.Timeout, "timed out"
+		return errTimedOut.outcome, errTimedOut.why
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) {
 		return lines.Reset, "closed by the server"

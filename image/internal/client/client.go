@@ -27,6 +27,8 @@ func Register(s *wire.Server, log *wire.Log, pod, node string) {
 	handle(s, wire.Reconnect, func(context.Context, wire.None) error { return c.reconnect() })
 	handle(s, wire.Place, c.place)
 	handle(s, wire.Settle, c.ledger.settle)
+	handle(s, wire.Hold, c.hold)
+	handle(s, wire.Release, c.release)
 	wire.Handle(s, wire.Sample, c.sample)
 }
 
@@ -39,6 +41,7 @@ type client struct {
 	reporter
 	ports  *ports
 	ledger *ledger
+	holds  *holds
 
 	mu      sync.Mutex
 	traffic *traffic // nil before the first start
@@ -46,7 +49,10 @@ type client struct {
 
 func newClient(emit func(lines.Line), pod, node string) *client {
 	report := reporter{emit: emit, pod: pod, node: node}
-	return &client{reporter: report, ports: newPorts(), ledger: newLedger(report)}
+	return &client{
+		reporter: report, ports: newPorts(), ledger: newLedger(report),
+		holds: &holds{length: holdLength, byPod: map[string]releaser{}},
+	}
 }
 
 func (c *client) start(spec wire.Traffic) error {

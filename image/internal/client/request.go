@@ -30,12 +30,10 @@ func newRequest(spec wire.Traffic) (*request, error) {
 	if !httpguts.ValidHeaderFieldName(r.method) {
 		return nil, fmt.Errorf("%q is not an HTTP method: write one such as GET or POST", r.method)
 	}
-	path := cmp.Or(spec.Clients.Path, "/")
-	parsed, err := url.ParseRequestURI(path)
-	if err != nil || path[0] != '/' {
-		return nil, errors.New("the path is not valid: begin it with /, and write % as %25")
+	var err error
+	if r.path, err = requestURI(cmp.Or(spec.Clients.Path, "/")); err != nil {
+		return nil, fmt.Errorf("the path %w", err)
 	}
-	r.path = strings.ReplaceAll(parsed.RequestURI(), " ", "%20")
 
 	for i, header := range spec.Clients.Headers {
 		name, value, found := strings.Cut(header, ":")
@@ -60,6 +58,18 @@ func newRequest(spec wire.Traffic) (*request, error) {
 	}
 	return r, nil
 }
+
+// requestURI escapes a path and its query for the wire.
+func requestURI(path string) (string, error) {
+	parsed, err := url.ParseRequestURI(path)
+	if err != nil || path[0] != '/' {
+		return "", errors.New("is not valid: begin it with /, and write % as %25")
+	}
+	return strings.ReplaceAll(parsed.RequestURI(), " ", "%20"), nil
+}
+
+// connectionHeaders belong to HTTP/1, and HTTP/2 forbids them.
+var connectionHeaders = map[string]bool{"Connection": true, "Keep-Alive": true, "Proxy-Connection": true, "Upgrade": true}
 
 // statesLength reports whether the request carries a Content-Length. Some servers refuse a POST without one.
 func (r *request) statesLength() bool {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -24,18 +25,21 @@ var protocols = map[cell.Protocol]struct {
 	newLane func(*target) lane
 }{
 	cell.HTTP1: {[]string{"http/1.1"}, newHTTP1Lane},
+	cell.H2C:   {[]string{"h2"}, newH2Lane},
+	cell.GRPC:  {[]string{"h2"}, newGRPCLane},
 	cell.TCP:   {nil, newTCPLane},
 }
 
 // target is a wire.Traffic that has been checked and made ready to send.
 type target struct {
 	reporter
-	ports   *ports
-	address netip.AddrPort
-	clients cell.Clients
-	builtIn bool
-	request *request
-	tls     *tls.Config // nil for none
+	ports    *ports
+	address  netip.AddrPort
+	clients  cell.Clients
+	builtIn  bool
+	request  *request
+	slowPath string
+	tls      *tls.Config // nil for none
 }
 
 var statusPattern = regexp.MustCompile(`^[1-5]([0-9]{2}|xx)$`)
@@ -57,6 +61,14 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 	t := &target{reporter: report, ports: local, address: address, clients: spec.Clients, builtIn: spec.BuiltIn}
 	if t.request, err = newRequest(spec); err != nil {
 		return nil, err
+	}
+	if slow := spec.Clients.SlowPath; slow != "" {
+		if t.slowPath, err = requestURI(slow); err != nil {
+			return nil, fmt.Errorf("the slow path %w", err)
+		}
+	}
+	if check := spec.Clients.SessionCheck; check != nil && (check.Idle <= 0 || check.Timeout <= 0) {
+		return nil, errors.New("the session check needs an idle time and a timeout above zero")
 	}
 	if spec.Clients.TLS {
 		// The lab measures delivery, and a test cluster's certificates are seldom signed by anyone.
@@ -94,8 +106,12 @@ func (t *target) outcomeOf(status int) lines.Outcome {
 			return lines.OK
 		}
 	}
+	return statusOutcome(status)
+}
+
+func statusOutcome(status int) lines.Outcome {
 	if status == http.StatusServiceUnavailable {
 		return "503"
 	}
-	return lines.Outcome("status-" + code)
+	return lines.Outcome("status-" + strconv.Itoa(status))
 }

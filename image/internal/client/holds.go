@@ -1,0 +1,103 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// releaser ends a hold and gives its line.
+type releaser func(ctx context.Context, signal *float64) *lines.Held
+
+// holds are a client's held requests, by pod.
+type holds struct {
+	length time.Duration
+
+	mu    sync.Mutex
+	byPod map[string]releaser
+
+	// finding guards found, the last hold to have run a control. Its manner serves
+	// for all pods of the same traffic, which saves each later run that wait.
+	finding sync.Mutex
+	found   *hold
+}
+
+// hold fails only for a bad order. A pod on which nothing can be held gets its reason at release.
+func (c *client) hold(ctx context.Context, on wire.Holding) error {
+	t, err := c.current()
+	if err != nil {
+		return err
+	}
+	to := *t.to
+	to.reporter = silent
+	if to.address, err = netip.ParseAddrPort(on.Address); err != nil {
+		return fmt.Errorf("the address %q is not ip:port", on.Address)
+	}
+	h := &hold{to: &to, slow: *to.request}
+	release := h.release
+	if err := c.holds.begin(ctx, h); err != nil {
+		release = func(context.Context, *float64) *lines.Held { return notTested(err.Error()) }
+	}
+	if forgotten := c.holds.swap(on.Pod, release); forgotten != nil {
+		forgotten(ctx, nil)
+	}
+	return nil
+}
+
+func (c *client) release(ctx context.Context, order wire.Releasing) error {
+	release := c.holds.swap(order.Pod, nil)
+	if release == nil {
+		return fmt.Errorf("no request is held on %s", order.Pod)
+	}
+	line := release(ctx, order.Signal)
+	line.Pod = order.Pod
+	c.emit(line)
+	return nil
+}
+
+func (all *holds) swap(pod string, with releaser) releaser {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	was := all.byPod[pod]
+	delete(all.byPod, pod)
+	if with != nil {
+		all.byPod[pod] = with
+	}
+	return was
+}
+
+func (all *holds) begin(ctx context.Context, h *hold) error {
+	if len(manners[h.to.clients.Protocol]) == 0 {
+		return errNoRequests
+	}
+	if err := h.measureUsual(ctx); err != nil {
+		return err
+	}
+	if h.to.slowPath != "" {
+		h.slow.path = h.to.slowPath
+	} else if err := all.chooseManner(ctx, h); err != nil {
+		return err
+	}
+	return h.begin()
+}
+
+func (all *holds) chooseManner(ctx context.Context, h *hold) error {
+	h.length = all.length
+	all.finding.Lock()
+	defer all.finding.Unlock()
+	if f := all.found; f != nil && f.to.request.host == h.to.request.host && reflect.DeepEqual(f.to.clients, h.to.clients) {
+		h.how, h.control = f.how, f.control
+		return nil
+	}
+	if err := h.findManner(ctx); err != nil {
+		return err
+	}
+	all.found = h
+	return nil
+}
