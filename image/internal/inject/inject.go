@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -27,7 +28,7 @@ const remembered = 256
 // injection to s. Every fault is undone when ctx ends or stop is called, and
 // stop waits for that.
 func Register(ctx context.Context, s *wire.Server, log *wire.Log, node string) (stop func(), err error) {
-	h := host{name: node, journal: journal{filepath.Join(wire.NodeDir, "faults")}, silence: s.Silence, patience: silenceLimit, emit: log.Emit}
+	h := host{name: node, pid: os.Getpid(), journal: journal{filepath.Join(wire.NodeDir, "faults")}, silence: s.Silence, patience: silenceLimit, emit: log.Emit}
 	if h.node, err = container.OpenNode(container.NodeRoot); err != nil {
 		return nil, err
 	}
@@ -44,7 +45,9 @@ func Register(ctx context.Context, s *wire.Server, log *wire.Log, node string) (
 
 // host is the node, and what the rest of the agent gives to its faults.
 type host struct {
-	name    string
+	name string
+	// pid is the agent's.
+	pid     int
 	node    container.Node
 	netns   *container.Netns
 	journal journal

@@ -38,7 +38,7 @@ func TestDropIsSilenceToBothEnds(t *testing.T) {
 	eachFamily(t, func(r *rig, f int) {
 		server, client, other := r.pod("server"), r.pod("client"), r.pod("other")
 		near, far := r.tcp(server, client, client.ips[f])
-		r.inject(wire.NodeFault{Op: wire.OpDrop, Containers: on(server), Peers: client.ips[:]})
+		r.inject(wire.NodeFault{Op: wire.OpDrop, Containers: on(server), Peers: append(client.ips[:], client.ips[f])})
 
 		r.wantLost("a packet from the peer", client.Netns, server.Netns, server.ips[f])
 		r.wantLost("a packet to the peer", server.Netns, client.Netns, client.ips[f])
@@ -215,7 +215,7 @@ func TestIsolateCutsTheUplinkAndOutlastsSilence(t *testing.T) {
 		if planned := r.inject(wire.NodeFault{Op: wire.OpIsolate}); planned.Start < ordered+clock.Millis(replyLead) {
 			r.Errorf("the cut at %v leaves no time for the reply to an order at %v", planned, ordered)
 		}
-		containertest.Eventually(r.T, "the node is cut off", func() bool { return !r.arrives(outside.Netns, node, outside.gateways[f]) })
+		containertest.Eventually(r.TB, "the node is cut off", func() bool { return !r.arrives(outside.Netns, node, outside.gateways[f]) })
 
 		r.wantLost("a packet from the node", node, outside.Netns, outside.ips[f])
 		r.wantLost("a packet to a pod", outside.Netns, inside.Netns, inside.ips[f])

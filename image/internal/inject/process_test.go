@@ -159,3 +159,14 @@ func TestSeamLastsAsLongAsTheFault(t *testing.T) {
 		t.Errorf("after the fault: got %v, want EOF", err)
 	}
 }
+
+func TestAgentDoesNotStopItself(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	agent := r.pod("agent")
+	r.host.pid = agent.process.Process.Pid
+	r.startAgent()
+	if _, err := r.try(wire.NodeFault{Op: wire.OpStop, Containers: on(agent)}); err == nil || !strings.Contains(err.Error(), "is the lab's agent") {
+		t.Errorf("got %v", err)
+	}
+}

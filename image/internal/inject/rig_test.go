@@ -26,7 +26,7 @@ const long = cell.Duration(10 * time.Minute)
 
 // rig is an agent on a node whose network is a new namespace, joined to nothing outside.
 type rig struct {
-	*testing.T
+	testing.TB
 	agent *injector
 	host  host
 	pods  int
@@ -37,9 +37,9 @@ type rig struct {
 	emitted []lines.Line
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t testing.TB) *rig {
 	t.Helper()
-	r := &rig{T: t}
+	r := &rig{TB: t}
 	r.host = host{name: "worker", node: containertest.Node(t), journal: journal{t.TempDir()}, patience: lookEvery}
 	r.host.netns = containertest.NewPod(t, r.host.node, "node").Netns
 	r.host.silence = func() time.Duration {
@@ -103,11 +103,11 @@ func (r *rig) podOn(link, name string, process *exec.Cmd) *pod {
 	r.Helper()
 	r.pods++
 	p := &pod{
-		Pod: containertest.NewPod(r.T, r.host.node, name), process: process,
+		Pod: containertest.NewPod(r.TB, r.host.node, name), process: process,
 		ips:      [2]string{fmt.Sprintf("10.99.%d.2", r.pods), fmt.Sprintf("fd99:%d::2", r.pods)},
 		gateways: [2]string{fmt.Sprintf("10.99.%d.1", r.pods), fmt.Sprintf("fd99:%d::1", r.pods)},
 	}
-	p.app = p.Run(r.T, process)
+	p.app = p.Run(r.TB, process)
 	for _, ns := range []*container.Netns{r.host.netns, p.Netns} {
 		r.within(ns, func() error { return writeSetting("/proc/sys/net/ipv6/conf/default/accept_dad", "0") })
 	}
@@ -128,7 +128,7 @@ func (r *rig) podOn(link, name string, process *exec.Cmd) *pod {
 		r.within(ns, func() error { _, err := netlink.LinkByName(name); return err })
 	}
 	for _, ip := range p.ips {
-		containertest.Eventually(r.T, "the node reaches "+name, func() bool { return r.arrives(r.host.netns, p.Netns, ip) })
+		containertest.Eventually(r.TB, "the node reaches "+name, func() bool { return r.arrives(r.host.netns, p.Netns, ip) })
 	}
 	return p
 }
@@ -185,7 +185,7 @@ func (r *rig) undo(op wire.NodeOp) wire.Undone {
 // awaitWhole waits until the agent has undone everything without being told to.
 func (r *rig) awaitWhole() {
 	r.Helper()
-	containertest.Eventually(r.T, "no fault is left", func() bool { return len(r.agent.leftovers()) == 0 })
+	containertest.Eventually(r.TB, "no fault is left", func() bool { return len(r.agent.leftovers()) == 0 })
 	if files, _ := os.ReadDir(r.host.journal.dir); len(files) > 0 {
 		r.Errorf("the journal still holds %v", files)
 	}
@@ -208,5 +208,5 @@ func (r *rig) stopped(p *pod) int {
 
 func (r *rig) awaitStopped(p *pod, want int) {
 	r.Helper()
-	containertest.Eventually(r.T, fmt.Sprint(want, " processes are stopped"), func() bool { return r.stopped(p) == want })
+	containertest.Eventually(r.TB, fmt.Sprint(want, " processes are stopped"), func() bool { return r.stopped(p) == want })
 }

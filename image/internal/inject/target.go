@@ -75,7 +75,7 @@ func (h host) plan(e entry) ([]*target, error) {
 		t := &target{site: h.site(e, undo{})}
 		var err error
 		if op.scope != wholeNode {
-			if t.Container, err = h.node.Find(c); err != nil {
+			if t.Container, err = h.find(c); err != nil {
 				return targets, err
 			}
 		}
@@ -92,6 +92,19 @@ func (h host) plan(e entry) ([]*target, error) {
 		targets = append(targets, t)
 	}
 	return targets, nil
+}
+
+// find refuses the agent's own container: a stopped agent could undo nothing.
+func (h host) find(wanted wire.Container) (container.Container, error) {
+	found, err := h.node.Find(wanted)
+	if err != nil {
+		return found, err
+	}
+	processes, err := found.Processes()
+	if slices.ContainsFunc(processes, func(p container.Process) bool { return p.PID == h.pid }) {
+		return found, fmt.Errorf("%s is the lab's agent, which could not undo a fault of its own: choose another workload", found)
+	}
+	return found, err
 }
 
 func (h host) site(e entry, u undo) *site {

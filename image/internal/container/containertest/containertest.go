@@ -19,7 +19,7 @@ import (
 )
 
 // Node returns this machine as a node. It skips the test unless that may make cgroups and namespaces.
-func Node(t *testing.T) container.Node {
+func Node(t testing.TB) container.Node {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		t.Skip("needs root, to make cgroups and network namespaces")
@@ -44,7 +44,7 @@ type Pod struct {
 }
 
 // NewPod starts a pod that ends with the test.
-func NewPod(t *testing.T, node container.Node, name string) *Pod {
+func NewPod(t testing.TB, node container.Node, name string) *Pod {
 	t.Helper()
 	uid := randomHex(16)
 	pod := &Pod{Name: name, uid: uid, Cgroup: filepath.Join(node.Dir, "labtest-pod"+uid+".slice")}
@@ -68,7 +68,7 @@ func NewPod(t *testing.T, node container.Node, name string) *Pod {
 }
 
 // Run starts a container of the pod with one process for each command, in order.
-func (p *Pod) Run(t *testing.T, commands ...*exec.Cmd) wire.Container {
+func (p *Pod) Run(t testing.TB, commands ...*exec.Cmd) wire.Container {
 	t.Helper()
 	id := randomHex(32)
 	for _, command := range commands {
@@ -84,7 +84,7 @@ func (p *Pod) Run(t *testing.T, commands ...*exec.Cmd) wire.Container {
 func Sleeper() *exec.Cmd { return exec.Command("sleep", "600") }
 
 // Eventually waits for a condition, and fails the test if that takes a minute.
-func Eventually(t *testing.T, what string, holds func() bool) {
+func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -93,7 +93,7 @@ func Eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func adopt(t *testing.T, cgroup string, started *exec.Cmd) {
+func adopt(t testing.TB, cgroup string, started *exec.Cmd) {
 	t.Helper()
 	// Also before makeCgroup's cleanup is registered, since that may skip the test.
 	end := func() { _, _ = started.Process.Kill(), started.Wait() }
@@ -107,7 +107,7 @@ func adopt(t *testing.T, cgroup string, started *exec.Cmd) {
 	}
 }
 
-func makeCgroup(t *testing.T, dir string) {
+func makeCgroup(t testing.TB, dir string) {
 	t.Helper()
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		t.Skipf("needs to make a cgroup: %v", err)
