@@ -15,6 +15,12 @@ import (
 // Name identifies a namespaced object.
 type Name struct{ Namespace, Name string }
 
+// Port identifies a port of a pod.
+type Port struct {
+	Pod    string
+	Number int
+}
+
 // State is the latest word on everything observed. Its lines are never modified.
 type State struct {
 	// Pods holds the workload's and the dependency's pods, until they are gone.
@@ -25,8 +31,14 @@ type State struct {
 	Rules map[string]*lines.Rules
 	// Clients is keyed by node.
 	Clients map[string]Traffic
-	// Signals holds, by pod, the stamp of the first signal that it got.
-	Signals map[string]float64
+	// Reached holds the stamp of the latest connection or answer, by the pod's address or name.
+	Reached map[string]float64
+	// Signals, Exits and Listeners hold the latest of each container or port.
+	Signals   map[lines.Process]*lines.Signal
+	Exits     map[lines.Process]*lines.Exit
+	Listeners map[Port]*lines.Listener
+	// Pressure is nil until an agent has reported on the host.
+	Pressure *lines.Pressure
 	// Latest is the greatest stamp seen. It trails the clock by a batch.
 	Latest float64
 }
@@ -61,7 +73,7 @@ func hasLabels(pod *lines.Pod, labels map[string]string) bool {
 
 // Snapshot returns the state as lines, in a stable order, with their original stamps and no numbering.
 func (s *State) Snapshot() []lines.Line {
-	snapshot := slices.Concat(unnumbered(s.Pods), unnumbered(s.Slices), unnumbered(s.Nodes), unnumbered(s.Rules))
+	snapshot := slices.Concat(unnumbered(s.Pods), unnumbered(s.Slices), unnumbered(s.Nodes), unnumbered(s.Rules), unnumbered(s.Listeners))
 	slices.SortStableFunc(snapshot, func(a, b lines.Line) int { return cmp.Compare(a.Header().T, b.Header().T) })
 	return snapshot
 }
@@ -90,14 +102,15 @@ func (s *State) apply(line lines.Line) {
 			traffic.LastFailure, traffic.LastOutcome = max(traffic.LastFailure, end), line.Outcome
 		}
 		s.Clients[line.Node] = traffic
+		if line.Backend != "" {
+			s.Reached[line.Backend] = line.T
+		}
 	case *lines.Pod:
 		name := Name{line.Namespace, line.Name}
-		if before := s.Pods[name]; before == nil || before.UID != line.UID {
-			delete(s.Signals, line.Name) // a StatefulSet reuses names
-		}
 		s.Pods[name] = line
 		if line.Type == "DELETED" {
 			delete(s.Pods, name)
+			maps.DeleteFunc(s.Listeners, func(port Port, _ *lines.Listener) bool { return port.Pod == line.Name })
 		}
 	case *lines.Slice:
 		s.Slices[Name{line.Namespace, line.Service}] = line
@@ -106,9 +119,15 @@ func (s *State) apply(line lines.Line) {
 	case *lines.Rules:
 		s.Rules[line.Node] = line
 	case *lines.Signal:
-		if _, seen := s.Signals[line.Pod]; !seen {
-			s.Signals[line.Pod] = line.T
-		}
+		s.Signals[line.Process] = line
+	case *lines.Exit:
+		s.Exits[line.Process] = line
+	case *lines.Listener:
+		s.Listeners[Port{line.Pod, line.Port}] = line
+	case *lines.Connection:
+		s.Reached[line.Backend] = line.T
+	case *lines.Pressure:
+		s.Pressure = line
 	}
 }
 
@@ -121,10 +140,20 @@ type View struct {
 
 // New returns an empty view.
 func New() *View {
-	return &View{changed: make(chan struct{}), state: State{
+	v := &View{changed: make(chan struct{})}
+	v.Reset()
+	return v
+}
+
+// Reset forgets everything.
+func (v *View) Reset() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.state = State{
 		Pods: map[Name]*lines.Pod{}, Slices: map[Name]*lines.Slice{}, Nodes: map[string]*lines.Node{},
-		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Signals: map[string]float64{},
-	}}
+		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Reached: map[string]float64{},
+		Signals: map[lines.Process]*lines.Signal{}, Exits: map[lines.Process]*lines.Exit{}, Listeners: map[Port]*lines.Listener{},
+	}
 }
 
 // Apply folds in a batch of lines and wakes those who wait.

@@ -1,0 +1,157 @@
+package watcher
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// podLine keeps, of the labels, only those that select the pod or name its revision.
+func podLine(c change[*corev1.Pod], selector map[string]string) *lines.Pod {
+	pod := c.object
+	line := &lines.Pod{
+		Head: lines.Head{T: c.at}, Type: string(c.kind),
+		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID),
+		Deleting: pod.DeletionTimestamp != nil || c.kind == watch.Deleted,
+		Labels:   map[string]string{},
+		Node:     pod.Spec.NodeName, IP: pod.Status.PodIP, Phase: string(pod.Status.Phase),
+	}
+	for key, value := range pod.Labels {
+		if _, selects := selector[key]; selects || key == appsv1.DefaultDeploymentUniqueLabelKey || key == appsv1.ControllerRevisionHashLabelKey {
+			line.Labels[key] = value
+		}
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			line.Ready = condition.Status == corev1.ConditionTrue
+		}
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		line.Containers = append(line.Containers, containerOf(status))
+	}
+	for _, status := range pod.Status.InitContainerStatuses {
+		if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
+			return c.Name == status.Name && ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+		}) {
+			line.Containers = append(line.Containers, containerOf(status))
+		}
+	}
+	return line
+}
+
+func containerOf(status corev1.ContainerStatus) lines.Container {
+	container := lines.Container{Name: status.Name, Ready: status.Ready, Restarts: int(status.RestartCount), ID: status.ContainerID}
+	if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil {
+		container.Reason, container.ExitCode = exit.Reason, new(int(exit.ExitCode))
+	}
+	switch {
+	case status.State.Running != nil:
+		container.State = "running"
+	case status.State.Terminated != nil:
+		container.State = "terminated"
+	case status.State.Waiting != nil:
+		container.State, container.Reason = "waiting", status.State.Waiting.Reason
+	}
+	return container
+}
+
+// sliceChanges emits the whole Service whenever one of its EndpointSlices changes.
+func sliceChanges(scope wire.Scope, emit func(lines.Line)) func(change[*discoveryv1.EndpointSlice]) {
+	bySlice := map[string][]lines.Endpoint{}
+	return func(c change[*discoveryv1.EndpointSlice]) {
+		bySlice[c.object.Name] = endpointsOf(c.object, scope.PortName)
+		if c.kind == watch.Deleted {
+			delete(bySlice, c.object.Name)
+		}
+		emit(&lines.Slice{Head: lines.Head{T: c.at}, Namespace: scope.Namespace, Service: scope.Service, Endpoints: merge(bySlice)})
+	}
+}
+
+// endpointsOf reads the endpoints that serve one port. Pods that give a named port
+// different numbers lie in different slices.
+func endpointsOf(slice *discoveryv1.EndpointSlice, portName string) []lines.Endpoint {
+	i := slices.IndexFunc(slice.Ports, func(port discoveryv1.EndpointPort) bool { return ptr.Deref(port.Name, "") == portName })
+	if i < 0 || slice.AddressType != discoveryv1.AddressTypeIPv4 {
+		return nil
+	}
+	var endpoints []lines.Endpoint
+	for _, from := range slice.Endpoints {
+		if len(from.Addresses) == 0 {
+			continue
+		}
+		endpoint := lines.Endpoint{
+			IP: from.Addresses[0], Port: int(ptr.Deref(slice.Ports[i].Port, 0)), Node: ptr.Deref(from.NodeName, ""),
+			// The API says to read an absent condition so.
+			Ready:       ptr.Deref(from.Conditions.Ready, true),
+			Serving:     ptr.Deref(from.Conditions.Serving, true),
+			Terminating: ptr.Deref(from.Conditions.Terminating, false),
+		}
+		if from.TargetRef != nil {
+			endpoint.Pod = from.TargetRef.Name
+		}
+		endpoints = append(endpoints, endpoint)
+	}
+	return endpoints
+}
+
+// merge lists each address once. While an endpoint moves between slices it is in both, and the ready copy counts.
+func merge(bySlice map[string][]lines.Endpoint) []lines.Endpoint {
+	all := []lines.Endpoint{}
+	for _, endpoints := range bySlice {
+		all = append(all, endpoints...)
+	}
+	unready := func(e lines.Endpoint) int {
+		if e.Ready {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(all, func(a, b lines.Endpoint) int {
+		return cmp.Or(cmp.Compare(a.IP, b.IP), cmp.Compare(a.Port, b.Port), cmp.Compare(unready(a), unready(b)))
+	})
+	return slices.CompactFunc(all, func(a, b lines.Endpoint) bool { return a.IP == b.IP && a.Port == b.Port })
+}
+
+// nodeChanges emits a node when its readiness or its cordon changes.
+func nodeChanges(emit func(lines.Line)) func(change[*corev1.Node]) {
+	known := map[string]lines.Node{}
+	return func(c change[*corev1.Node]) {
+		state := lines.Node{Name: c.object.Name, Cordoned: c.object.Spec.Unschedulable}
+		for _, condition := range c.object.Status.Conditions {
+			if condition.Type == corev1.NodeReady {
+				state.Ready = condition.Status == corev1.ConditionTrue && c.kind != watch.Deleted
+			}
+		}
+		if known[state.Name] != state {
+			known[state.Name] = state
+			state.T = c.at
+			emit(&state)
+		}
+	}
+}
+
+func eventLine(c change[*corev1.Event]) *lines.Event {
+	event := c.object
+	line := &lines.Event{Head: lines.Head{T: c.at}, Namespace: event.Namespace, Object: event.InvolvedObject.Name, Reason: event.Reason}
+	// The field path is spec.containers{NAME}.
+	if _, name, found := strings.Cut(event.InvolvedObject.FieldPath, "{"); found {
+		line.Container = strings.TrimSuffix(name, "}")
+	}
+	// Only the kubelet's own words count, which come before any colon.
+	lead, _, _ := strings.Cut(strings.ToLower(event.Message), ":")
+	for _, probe := range []string{"readiness", "liveness", "startup"} {
+		if strings.Contains(lead, probe+" probe") {
+			line.Probe = probe
+		}
+	}
+	return line
+}
