@@ -85,8 +85,6 @@ type Band struct {
 type AfterReset struct {
 	Life    Seconds       `json:"life"`
 	Outcome lines.Outcome `json:"outcome"`
-	// Any excuses every outcome instead, after a failure of any kind on that port.
-	Any bool `json:"any,omitempty"`
 }
 
 // Seconds is a time that is written like a Duration. It is a float because the

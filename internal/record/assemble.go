@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -48,6 +51,7 @@ type Assembler struct {
 	Verdict json.RawMessage
 
 	sequences sequences
+	fast      fastDecoder
 }
 
 // Add takes the next line, and keeps no reference to it.
@@ -65,6 +69,9 @@ func (a *Assembler) Add(line []byte) (Step, error) {
 		}
 		a.Header = header
 		return Began, nil
+	}
+	if a.Open && a.Verdict == nil && a.observeFast(line) {
+		return Observed, nil
 	}
 	fields, err := splitLine(line)
 	if err != nil {
@@ -114,6 +121,27 @@ func (a *Assembler) endRun(line []byte) error {
 	return nil
 }
 
+func (a *Assembler) observeFast(line []byte) bool {
+	var (
+		request    lines.Request
+		connection lines.Connection
+	)
+	if line[0] != '{' {
+		return false
+	}
+	kind, end := a.fast.line(line, 0, &request, &connection)
+	if kind == fastNone || end != len(line) {
+		return false
+	}
+	a.sequences.note(&request.Head, a.Run)
+	if kind == fastRequest {
+		a.Run.Requests = append(a.Run.Requests, request)
+	} else {
+		a.Run.Lines = append(a.Run.Lines, new(connection))
+	}
+	return true
+}
+
 func (a *Assembler) observe(line []byte, fields lineFields) (Step, error) {
 	observation, err := fields.decode(line)
 	if err != nil {
@@ -157,12 +185,32 @@ func decodeHeader(line []byte) (*Header, error) {
 	if header.Cell.Spec.Expect == nil {
 		return nil, errors.New("the header's cell has no spec.expect, so there is no claim to judge")
 	}
-	return header, nil
+	return header, checkExpectation(line)
+}
+
+// checkExpectation refuses a prediction with a key that this release does not
+// know. Any other unknown key is skipped, but this one could change the verdict.
+func checkExpectation(header []byte) error {
+	var outline struct {
+		Cell struct {
+			Spec struct {
+				Expect anyValue `json:"expect"`
+			} `json:"spec"`
+		} `json:"cell"`
+	}
+	if err := decode(header, &outline); err != nil {
+		return err
+	}
+	err := jsonv2.Unmarshal(outline.Cell.Spec.Expect, new(cell.Prediction), tolerant, jsonv2.RejectUnknownMembers(true))
+	if unknown, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
+		return fmt.Errorf("the prediction has the key %.80q, which may change the verdict and which this release does not know", unknown.JSONPointer.LastToken())
+	}
+	return reword(err)
 }
 
 func unknownFormat(name string) error {
 	if name == "" {
-		return errors.New(`this is not a record: its first object has no "format"`)
+		return ErrOtherJSON
 	}
 	return fmt.Errorf("unknown format %.80q: this release reads %s, %s and %s, so a later one may be needed",
 		name, Format, ReferenceFormat1, ReferenceFormat2)

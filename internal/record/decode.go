@@ -24,10 +24,14 @@ type offsetError struct {
 func (e *offsetError) Error() string { return e.cause }
 
 // decode unmarshals one JSON value, with errors in a reader's terms.
-func decode(data []byte, into any) error {
-	err := jsonv2.Unmarshal(data, into, tolerant)
+func decode(data []byte, into any) error { return reword(jsonv2.Unmarshal(data, into, tolerant)) }
+
+// anyValue is what to decode into when only the syntax matters.
+type anyValue = jsontext.Value
+
+func reword(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return &offsetError{int(syntax.ByteOffset), fmt.Sprintf("bad JSON: %.200v", syntax.Err)}
+		return &offsetError{int(syntax.ByteOffset), fmt.Sprintf("bad JSON: %.200s", syntax.Err.Error())}
 	}
 	semantic, ok := errors.AsType[*jsonv2.SemanticError](err)
 	if !ok {
@@ -38,7 +42,7 @@ func decode(data []byte, into any) error {
 		subject = fmt.Sprintf("%.200q", strings.ReplaceAll(path, "/", "."))
 	}
 	if semantic.Err != nil && semantic.JSONKind != '0' {
-		return &offsetError{int(semantic.ByteOffset), fmt.Sprintf("%s: %.200v", subject, semantic.Err)}
+		return &offsetError{int(semantic.ByteOffset), fmt.Sprintf("%s: %.200s", subject, semantic.Err.Error())}
 	}
 	return &offsetError{int(semantic.ByteOffset), fmt.Sprintf("%s must be %s", subject, describeType(semantic.GoType))}
 }
@@ -63,6 +67,12 @@ func describeType(t reflect.Type) string {
 
 // members are the keys of an object, with their values still encoded.
 type members map[string]jsontext.Value
+
+// encode joins the members again. Their values came through the decoder, so it cannot fail.
+func (m members) encode() []byte {
+	text, _ := jsonv2.Marshal(m, tolerant, jsonv2.Deterministic(true))
+	return text
+}
 
 func (m members) require(keys ...string) error {
 	for _, key := range keys {

@@ -1,0 +1,50 @@
+package judgecmd
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/report"
+)
+
+func newCompare(name string) *cobra.Command {
+	format := report.Table
+	cmd := &cobra.Command{
+		Use:   "compare BEFORE AFTER",
+		Short: "Show what changed between two records",
+		Long: `Compare the runs of two records. For each measure it shows both medians with their
+intervals, and the Hodges-Lehmann shift if a Mann-Whitney test finds one; ~ means no
+detectable difference. It then lists the settings that differ between the cells and clusters.
+
+Choose the number of runs first: running again until a difference shows will find one
+that is not there. The exit status is 0 whatever the verdicts, or 3 if a record has no
+run that counts.`,
+		Example: examples(name, "compare before.jsonl after.jsonl"),
+		Args: func(_ *cobra.Command, paths []string) error {
+			if len(paths) != 2 {
+				return errors.New("name two records: the one from before the change, and the one from after")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			before, beforeErr := single(cmd, paths[0])
+			after, afterErr := single(cmd, paths[1])
+			if err := cmp.Or(beforeErr, afterErr); err != nil {
+				return err
+			}
+			comparison := analysis.Compare(before, after)
+			if err := report.Compare(cmd.OutOrStdout(), format, comparison); err != nil {
+				return err
+			}
+			if len(comparison.Metrics) == 0 {
+				return Status(analysis.StatusInconclusive)
+			}
+			return nil
+		},
+	}
+	addOutput(cmd, &format, []string{string(report.Table), string(report.JSON), string(report.Markdown)})
+	return cmd
+}

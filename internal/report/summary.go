@@ -1,0 +1,157 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
+)
+
+// Summary tells one cell in a few lines: what failed, a typical run, the causes and the verdict.
+func Summary(out io.Writer, r *analysis.Result) error {
+	var p page
+	p.story(r)
+	p.verdict(r)
+	return p.writeTo(out)
+}
+
+func (p *page) story(r *analysis.Result) {
+	cluster, typical := r.Header.Cluster, r.Typical()
+	clients := ""
+	if typical != nil && len(typical.Opening.Clients) > 0 {
+		clients = judge.Plural(len(typical.Opening.Clients), "client")
+	}
+	runs := judge.Plural(r.Verdict.Counted, "run") + labelled(" (+%d void)", r.Verdict.Voided)
+	p.line("%s", join(" · ", runs, clients, cluster.Dataplane, labelled("%s mesh", cluster.Mesh), cluster.Context))
+
+	if typical != nil {
+		p.gap()
+		p.failures(r)
+		if median, measure := r.Median(), r.Measure(); median != nil && measure.Name != "failed requests" {
+			p.line("%s: median %s (%s).", capital(measure.Name), number(median.Value, measure.Unit), longInterval(*median, measure.Unit))
+		}
+		if len(typical.Timeline) > 0 {
+			p.gap()
+			p.line("Run %d:", typical.Number)
+			for _, row := range typical.Timeline {
+				p.line("%s", row)
+			}
+		}
+	}
+	p.gap()
+	p.calibration("", r.Calibration)
+	for _, note := range notes(r, true) {
+		if strings.HasPrefix(note, "Cause") {
+			p.gap()
+		}
+		p.line("%s", note)
+	}
+}
+
+func (p *page) failures(r *analysis.Result) {
+	counts, runs := r.FailuresByRun(), r.Verdict.Counted
+	if r.Failures == 0 {
+		const goal = 0.1
+		p.line("None of %s failed, in %s.", judge.Plural(r.Requests, "request"), judge.Plural(runs, "run"))
+		if r.Requests == 0 {
+			return
+		}
+		bound := stats.FailureBound(runs, judge.Confidence)
+		more := ""
+		if bound > goal {
+			more = fmt.Sprintf("; %d clean runs would bring it to %s", stats.RunsForBound(goal, judge.Confidence), percent(goal))
+		}
+		p.line("With %s confidence, at most %.0f%% of such runs lose a request%s.", percent(judge.Confidence), math.Ceil(100*bound-1e-9), more)
+		return
+	}
+	hit := 0
+	for _, failures := range counts {
+		if failures > 0 {
+			hit++
+		}
+	}
+	median := stats.Median(counts, judge.Confidence)
+	p.line("%s of %s failed, in %d of %s: median %s a run (%s).", count(r.Failures), judge.Plural(r.Requests, "request"),
+		hit, judge.Plural(runs, "run"), judge.Decimal(median.Value), longInterval(median, judge.Requests))
+}
+
+func (p *page) verdict(r *analysis.Result) {
+	p.gap()
+	p.line("%s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
+	if r.File != "" && r.File != analysis.Stdin {
+		p.line("Record: %s", r.File)
+	}
+}
+
+func calibrationRows(spreads *judge.Spreads) [][]string {
+	rows := [][]string{{"TIME UNTIL", "SAMPLES", "MIN", "MEDIAN", "P99", "MAX"}}
+	add := func(name string, s *judge.Spread) {
+		if s != nil {
+			rows = append(rows, []string{name, count(s.Count), s.Min.String(), s.Median.String(), s.P99.String(), s.Max.String()})
+		}
+	}
+	add("the listener closed", spreads.Intake)
+	add("the EndpointSlice changed", spreads.Slice)
+	for _, node := range slices.Sorted(maps.Keys(spreads.Nodes)) {
+		add(node+" followed", spreads.Nodes[node])
+	}
+	add("any node followed", spreads.All)
+	add("any node followed the heal", spreads.Heal)
+	return rows
+}
+
+func (p *page) calibration(indent string, spreads *judge.Spreads) {
+	if spreads != nil {
+		p.columns(indent, calibrationRows(spreads))
+		p.gap()
+	}
+}
+
+// Explain is Summary with the prediction, every run, and what the cell was measured on.
+func Explain(out io.Writer, results []*analysis.Result) error {
+	var p page
+	for _, r := range results {
+		p.gap()
+		p.line("%s", join(" · ", r.Name, faultColumn(r)))
+		p.story(r)
+
+		p.gap()
+		expect := r.Header.Cell.Spec.Expect
+		p.line("Expected: %s.", judge.Claim(expect))
+		if expect.Why != "" {
+			p.line("Because: %s", fullStop(expect.Why))
+		}
+		p.gap()
+		p.columns("  ", runRows(r))
+		p.gap()
+		p.line("Measured on:")
+		p.columns("  ", measuredOn(r.Header))
+		p.verdict(r)
+	}
+	return p.writeTo(out)
+}
+
+func runRows(r *analysis.Result) [][]string {
+	rows := [][]string{{"RUN", "FAILED", "RESULT", "WHY"}}
+	for _, run := range r.Runs {
+		name, result, why := fmt.Sprint(run.Number), "void", run.Void
+		switch {
+		case run.Warmup:
+			name, result = "-", "warm-up"
+		case !run.Counted():
+		case !run.Check.OK:
+			result, why = "disagrees", run.Check.Why
+		default:
+			result, why = "agrees", cmp.Or(run.Check.Tail, run.Check.Why)
+		}
+		rows = append(rows, []string{name, count(run.Failures) + " of " + count(run.Requests), result, why})
+	}
+	return rows
+}

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+)
+
+func writeTable(out io.Writer, results []*analysis.Result, _ []*analysis.FileError) error {
+	if len(results) == 0 {
+		return nil
+	}
+	rows := [][]string{{"CELL", "FAULT", "DATAPLANE", "VERDICT", "RUNS", "FAILED", "MEDIAN", "INTERVAL"}}
+	for _, r := range results {
+		median, interval := medianColumns(r)
+		rows = append(rows, []string{
+			r.Name, faultColumn(r), r.Header.Cluster.Dataplane, string(r.Verdict.Decision), runsColumn(r.Verdict),
+			count(r.Failures) + " of " + count(r.Requests), cmp.Or(median, "-"), cmp.Or(interval, "-"),
+		})
+	}
+	var p page
+	p.columns("", rows)
+	for _, r := range results {
+		if len(results) > 1 && !needsWords(r) {
+			continue
+		}
+		p.gap()
+		p.line("%s", join(" · ", r.Name, r.File))
+		p.line("  %s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
+		for _, note := range notes(r, false) {
+			p.line("  %s", note)
+		}
+		p.calibration("  ", r.Calibration)
+	}
+	if len(results) > 1 {
+		p.gap()
+		p.line("%s.", tally(results))
+	}
+	return p.writeTo(out)
+}
+
+// needsWords reports whether a cell's row leaves something unsaid.
+func needsWords(r *analysis.Result) bool {
+	return r.Status() != analysis.StatusOK || len(r.Warnings) > 0 || r.Verdict.Decision == judge.Calibration
+}
+
+// notes returns a cell's causes with their fixes, and then its warnings.
+func notes(r *analysis.Result, withEvidence bool) []string {
+	var said []string
+	for _, cause := range r.Causes {
+		said = append(said, "Cause ("+count(cause.Failures)+"): "+fullStop(cause.Summary))
+		if withEvidence && cause.Evidence != "" {
+			said = append(said, "Evidence: "+fullStop(cause.Evidence))
+		}
+		if cause.Fix != "" {
+			said = append(said, "Fix: "+fullStop(cause.Fix))
+		}
+	}
+	for _, warning := range r.Warnings {
+		said = append(said, "Warning: "+warning)
+	}
+	return said
+}
