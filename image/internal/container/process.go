@@ -99,7 +99,7 @@ func (p Process) Signal(signal os.Signal) error {
 	if err != nil {
 		return err
 	}
-	defer handle.Release()
+	defer func() { _ = handle.Release() }()
 	if _, err := p.State(); err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func (f *firewall) finish() evidence {
 	if f.conn == nil {
 		return evidence{words: "no rules were added"}
 	}
-	defer f.conn.CloseLasting()
+	defer func() { _ = f.conn.CloseLasting() }()
 	counted, err := f.count()
 	if err != nil {
 		return evidence{words: fmt.Sprintf("the rules' counters could not be read: %v", err)}
@@ -118,7 +118,7 @@ func deleteTables(s *site) error {
 	if err != nil {
 		return unlessUnsupported(err)
 	}
-	defer conn.CloseLasting()
+	defer func() { _ = conn.CloseLasting() }()
 	tables, err := conn.ListTables()
 	if err != nil {
 		return unlessUnsupported(err)
