@@ -20,6 +20,7 @@ import (
 
 // subcommands each take the command line that leads to them, for their examples.
 var subcommands = []func(name string) *cobra.Command{
+	newWatch,
 	newExplain,
 	newCompare,
 	newCell,
@@ -54,6 +55,9 @@ Exit status: 0 holds, measured or calibration; 1 fails; 2 bad usage or bad input
 		Example: examples(name, "lab-records/", "-o junit lab-records/ > lab.xml", "explain shop.jsonl", "compare before.jsonl after.jsonl"),
 		Args:    needRecords,
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if shown, err := browse(cmd, paths); shown {
+				return err
+			}
 			return judgePaths(cmd, paths, format.Options(), func(batch analysis.Batch) error {
 				return report.Write(cmd.OutOrStdout(), format, batch.Results, batch.Errors...)
 			})

@@ -79,7 +79,7 @@ func (f *Follower) Poll(step func(Step)) (more bool, err error) {
 	}
 	f.offset += n
 	if err := f.consume(buffer.Bytes(), step); err != nil {
-		return false, fmt.Errorf("%s:%d: %w", f.path, f.line, err)
+		return false, fmt.Errorf("line %d: %w", f.line, err)
 	}
 	more = n == followChunk
 	gone := !held && !more && (f.locked || time.Since(f.grew) > patience)

@@ -84,7 +84,7 @@ func TestFollowerReportsReplacementAndBadLines(t *testing.T) {
 	path, f := followed(t)
 	w := sample.Create(t, path, sample.Header("shop"))
 	sample.Must(t, errors.Join(w.AppendRaw([]byte("oops")), w.Close()))
-	if _, err := catchUp(f); err == nil || !strings.Contains(err.Error(), "shop.jsonl:2: ") {
+	if _, err := catchUp(f); err == nil || !strings.Contains(err.Error(), "line 2: ") {
 		t.Errorf("got %v, want an error at line 2", err)
 	}
 	sample.Must(t, os.Truncate(path, 0))

@@ -35,6 +35,7 @@ var writers = []writer{
 	{JSON, writeJSON, analysis.Options{NoTimeline: true}},
 	{Markdown, writeMarkdown, analysis.Options{NoTimeline: true}},
 	{JUnit, writeJUnit, analysis.Options{}},
+	{HTML, writeHTML, analysis.Options{KeepRuns: true, NoTimeline: true}},
 }
 
 // Formats lists the names of the formats.

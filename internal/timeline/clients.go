@@ -120,3 +120,13 @@ func (s *scene) connectionLanes() []Lane {
 }
 
 func byStart(a, b *lines.Request) int { return cmp.Compare(a.T, b.T) }
+
+// FirstFailure returns the first request that failed of those that Bucket sums up, or nil.
+func (c *Client) FirstFailure(s Span) *lines.Request {
+	for _, request := range c.Started(s) {
+		if request.Outcome != lines.OK {
+			return request
+		}
+	}
+	return nil
+}

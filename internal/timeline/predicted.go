@@ -44,6 +44,8 @@ type Scale struct {
 	Span
 	// Band is where the values should lie, or nil if the prediction does not say.
 	Band *Span
+	// Marks are round values along it.
+	Marks []float64
 }
 
 // NewScale returns a scale with round ends that holds the values and the predicted band.
@@ -68,5 +70,10 @@ func NewScale(p *cell.Prediction, values []float64) Scale {
 		s.From = (math.Ceil(s.From/step) - 1) * step
 	}
 	s.To = (math.Floor(s.To/step) + 1) * step
+	for i := range 13 { // a step is at least a tenth of what the scale must hold
+		if mark := s.From + float64(i)*step; mark < s.To+step/2 {
+			s.Marks = append(s.Marks, min(mark, s.To))
+		}
+	}
 	return s
 }

@@ -1,0 +1,285 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+)
+
+// column is one column of the verdict table.
+type column struct {
+	title string
+	text  func(*live.Cell) string
+	// rank orders the cells. Without it they are ordered by text.
+	rank func(*live.Cell) float64
+	// narrowest is how far the column may be squeezed. Zero keeps it whole.
+	narrowest int
+}
+
+// verdictColumn is the place of the column that is coloured.
+const verdictColumn = 4
+
+var columns = []column{
+	{title: "CELL", text: (*live.Cell).Name, narrowest: 10},
+	{title: "FAULT", text: ofRead(func(c *live.Cell) string { return c.Header.Cell.Spec.Fault.Kind }), narrowest: 7},
+	{title: "DATAPLANE", text: ofRead(func(c *live.Cell) string { return c.Header.Cluster.Dataplane }), narrowest: 5},
+	{title: "PREDICTION", text: ofRead(predictionOf), narrowest: 7},
+	{title: "VERDICT", text: func(c *live.Cell) string { return badgeOf(c).text }, rank: func(c *live.Cell) float64 { return badgeOf(c).rank }},
+	{title: "RUNS", text: ofRead((*live.Cell).RunCount), rank: func(c *live.Cell) float64 { return float64(c.Verdict.Counted) }},
+	{title: "MEDIAN", text: (*live.Cell).MedianText, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Value })},
+	{title: "INTERVAL", text: (*live.Cell).IntervalText, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Hi - c.Median.Lo }), narrowest: 10},
+}
+
+// ofRead leaves a column empty for a record whose header has not been read.
+func ofRead(text func(*live.Cell) string) func(*live.Cell) string {
+	return func(c *live.Cell) string {
+		if c.Header == nil {
+			return ""
+		}
+		return text(c)
+	}
+}
+
+// ofMedian ranks the cells that have no median first.
+func ofMedian(rank func(*live.Cell) float64) func(*live.Cell) float64 {
+	return func(c *live.Cell) float64 {
+		if c.Verdict.Median == nil {
+			return math.Inf(-1)
+		}
+		return rank(c)
+	}
+}
+
+func predictionOf(c *live.Cell) string {
+	p := c.Header.Cell.Spec.Expect
+	switch {
+	case p.Band != nil:
+		return fmt.Sprintf("%s %s–%s s", p.Kind, judge.Decimal(float64(p.Band.Lo)), judge.Decimal(float64(p.Band.Hi)))
+	case p.MaxFailures > 0:
+		return fmt.Sprintf("≤ %d fail", p.MaxFailures)
+	}
+	return string(p.Kind)
+}
+
+// table is the list of cells, and the user's place in it.
+type table struct {
+	// selected is the path of the cell under the cursor, so that it stays selected when rows move.
+	selected string
+	top      int
+	// sorted is 1 + the place of the column that orders the rows, or 0 for the order of the files.
+	sorted   int
+	reversed bool
+	filter   string
+	typing   bool
+}
+
+// rows returns the cells that have every word of the filter, in order.
+func (t *table) rows(cells []*live.Cell) []*live.Cell {
+	words := strings.Fields(strings.ToLower(t.filter))
+	rows := slices.DeleteFunc(slices.Clone(cells), func(c *live.Cell) bool {
+		return slices.ContainsFunc(words, func(word string) bool {
+			return !slices.ContainsFunc(columns, func(col column) bool { return strings.Contains(strings.ToLower(col.text(c)), word) })
+		})
+	})
+	if t.sorted > 0 {
+		by := columns[t.sorted-1]
+		slices.SortStableFunc(rows, func(a, b *live.Cell) int {
+			if by.rank != nil {
+				return cmp.Compare(by.rank(a), by.rank(b))
+			}
+			return cmp.Compare(by.text(a), by.text(b))
+		})
+	}
+	if t.reversed {
+		slices.Reverse(rows)
+	}
+	return rows
+}
+
+func (t *table) cursor(rows []*live.Cell) int {
+	return max(0, slices.IndexFunc(rows, func(c *live.Cell) bool { return c.Path == t.selected }))
+}
+
+// edit handles a key while the filter is being typed.
+func (t *table) edit(msg tea.KeyMsg) {
+	switch msg.Type {
+	case tea.KeyEnter:
+		t.typing = false
+	case tea.KeyEsc:
+		t.filter, t.typing = "", false
+	case tea.KeyCtrlU:
+		t.filter = ""
+	case tea.KeyBackspace, tea.KeyCtrlH:
+		runes := []rune(t.filter)
+		t.filter = string(runes[:max(0, len(runes)-1)])
+	case tea.KeyRunes, tea.KeySpace:
+		t.filter += string(msg.Runes)
+	}
+}
+
+func (t *table) press(msg tea.KeyMsg, cells []*live.Cell, height int) {
+	switch {
+	case key.Matches(msg, keyFilter):
+		t.typing = true
+	case key.Matches(msg, keySort):
+		t.sorted = (t.sorted + 1) % (len(columns) + 1)
+	case key.Matches(msg, keyReverse):
+		t.reversed = !t.reversed
+	case key.Matches(msg, keyBack):
+		t.filter = ""
+	}
+	if rows := t.rows(cells); len(rows) > 0 {
+		page := tableRoom(len(rows), height)
+		at := moved(msg, t.cursor(rows), len(rows), page)
+		t.selected, t.top = rows[at].Path, scrolled(t.top, at, len(rows), page)
+	}
+}
+
+// moved is where a key takes the cursor in a list.
+func moved(msg tea.KeyMsg, at, length, page int) int {
+	switch {
+	case key.Matches(msg, keyUp):
+		at--
+	case key.Matches(msg, keyDown):
+		at++
+	case key.Matches(msg, keyPageUp):
+		at -= page
+	case key.Matches(msg, keyPageDown):
+		at += page
+	case key.Matches(msg, keyFirst):
+		at = 0
+	case key.Matches(msg, keyLast):
+		at = length
+	}
+	return max(0, min(at, length-1))
+}
+
+// tableRoom is how many rows fit between the heading and the few lines about the selected cell.
+func tableRoom(rows, height int) int { return max(1, min(rows, height-6)) }
+
+func (t *table) view(th theme, cells []*live.Cell, width, height int) []string {
+	rows := t.rows(cells)
+	widths := t.widths(cells, width-2)
+	gap := strings.Repeat(" ", gapFor(width))
+	var titles []string
+	for i := range columns {
+		titles = append(titles, pad(t.title(i, widths[i]), widths[i]))
+	}
+	out := []string{"  " + th.faint.paint(strings.Join(titles, gap))}
+	if len(rows) == 0 {
+		return append(out, "", "  No cell matches the filter. Esc clears it.")
+	}
+	at, room := t.cursor(rows), tableRoom(len(rows), height)
+	top := scrolled(t.top, at, len(rows), room)
+	for i, c := range rows[top : top+room] {
+		marker, style := "  ", ink{}
+		if top+i == at {
+			marker, style = "› ", th.strong
+		}
+		var fields []string
+		for j, col := range columns {
+			field := pad(safetext.Line(col.text(c)), widths[j])
+			if j == verdictColumn {
+				fields = append(fields, th.tones[badgeOf(c).tone].paint(field))
+			} else {
+				fields = append(fields, style.paint(field))
+			}
+		}
+		out = append(out, style.paint(marker)+strings.Join(fields, gap))
+	}
+	selected := rows[at]
+	out = append(out, "", spread("  "+th.strong.say(selected.Name())+"  "+th.faint.say(selected.Path), th.faint.paint(fmt.Sprintf("%d/%d", at+1, len(rows))), width))
+	out = append(out, paragraph("  ", selected.Why(), width)...)
+	for _, cause := range selected.Causes {
+		out = append(out, paragraph(fmt.Sprintf("  Cause (%s): ", judge.Decimal(float64(cause.Failures))), cause.Summary+".", width)...)
+	}
+	return out
+}
+
+// title heads a column, with an arrow if it orders the rows.
+func (t *table) title(i, width int) string {
+	if t.sorted != i+1 {
+		return columns[i].title
+	}
+	arrow := "↑"
+	if t.reversed {
+		arrow = "↓"
+	}
+	return ansi.Truncate(columns[i].title, width-1, "") + arrow
+}
+
+func gapFor(width int) int {
+	if width < 100 {
+		return 1
+	}
+	return 2
+}
+
+// widths gives each column what it needs, then takes from those with most to spare until all fit.
+func (t *table) widths(cells []*live.Cell, room int) []int {
+	widths := make([]int, len(columns))
+	total := gapFor(room+2) * (len(columns) - 1)
+	for i, col := range columns {
+		widths[i] = ansi.StringWidth(t.title(i, room))
+		for _, c := range cells {
+			widths[i] = min(room, max(widths[i], ansi.StringWidth(safetext.Line(col.text(c)))))
+		}
+		total += widths[i]
+	}
+	for ; total > room; total-- {
+		widest, most := -1, 0.0
+		for i, col := range columns {
+			if spare := float64(widths[i]) / float64(col.narrowest); col.narrowest > 0 && spare > max(1, most) {
+				widest, most = i, spare
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
+	}
+	return widths
+}
+
+// badge is a cell's verdict, or what stands in for it. Its rank puts what needs attention first.
+type badge struct {
+	text string
+	tone timeline.Tone
+	rank float64
+}
+
+var badges = map[judge.Decision]badge{
+	judge.Fails:       {"✗ fails", timeline.Bad, 1},
+	judge.Void:        {"? void", timeline.Warn, 2},
+	judge.Extend:      {"? extend", timeline.Warn, 3},
+	judge.Holds:       {"✓ holds", timeline.Good, 5},
+	judge.Measured:    {"measured", timeline.Accent, 6},
+	judge.Calibration: {"calibration", timeline.Accent, 7},
+}
+
+func badgeOf(c *live.Cell) badge {
+	switch {
+	case c.Err != nil:
+		return badge{"! error", timeline.Bad, 0}
+	case c.Header == nil:
+		return badge{"… waiting", timeline.Faint, 4}
+	case c.Undecided():
+		return badge{"… running", timeline.Faint, 4}
+	}
+	b := badges[c.Verdict.Decision]
+	if c.Growing() {
+		b.text += "…"
+	}
+	return b
+}

@@ -1,0 +1,119 @@
+package tui
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+)
+
+// theme uses only the terminal's own palette and never sets a background, so it
+// suits light and dark terminals without knowing which this one is.
+type theme struct {
+	tones                  [timeline.Accent + 1]ink
+	faint, strong, reverse ink
+}
+
+// ink is a style, reduced to the codes that switch it on and off: a frame has thousands of spans.
+type ink struct{ on, off string }
+
+func newTheme(renderer *lipgloss.Renderer) theme {
+	style := renderer.NewStyle()
+	inkOf := func(s lipgloss.Style) ink {
+		on, off, _ := strings.Cut(s.Render("x"), "x")
+		return ink{on, off}
+	}
+	colour := func(index string) ink { return inkOf(style.Foreground(lipgloss.Color(index))) }
+	t := theme{faint: inkOf(style.Faint(true)), strong: inkOf(style.Bold(true)), reverse: inkOf(style.Reverse(true))}
+	t.tones[timeline.Faint] = t.faint
+	t.tones[timeline.Good] = colour("2")
+	t.tones[timeline.Warn] = colour("5") // yellow is unreadable on white
+	t.tones[timeline.Bad] = inkOf(style.Foreground(lipgloss.Color("1")).Bold(true))
+	t.tones[timeline.Accent] = colour("6")
+	return t
+}
+
+// paint styles text that is already safe.
+func (i ink) paint(text string) string {
+	if text == "" {
+		return ""
+	}
+	return i.on + text + i.off
+}
+
+// say styles untrusted text.
+func (i ink) say(text string) string { return i.paint(safetext.Line(text)) }
+
+// row paints a drawn row, with the cursor at a column, or nowhere if that is negative.
+func (t theme) row(row timeline.Row, cursor int) string {
+	var out strings.Builder
+	var current ink
+	for column, cell := range row {
+		next := t.tones[cell.Tone]
+		if column == cursor && cell.Glyph == ' ' {
+			cell.Glyph, next = '│', t.faint
+		} else if column == cursor {
+			next = ink{next.on + t.reverse.on, t.reverse.off}
+		}
+		if next != current {
+			out.WriteString(current.off + next.on)
+			current = next
+		}
+		out.WriteRune(cell.Glyph)
+	}
+	return out.String() + current.off
+}
+
+// clip cuts styled text to a width.
+func clip(text string, width int) string { return ansi.Truncate(text, max(0, width), "…") }
+
+// pad makes styled text exactly width columns wide.
+func pad(text string, width int) string {
+	text = clip(text, width)
+	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
+}
+
+// spread sets one text at the left of a line and one at its right. The left one gives way.
+func spread(left, right string, width int) string {
+	if right == "" {
+		return clip(left, width)
+	}
+	return pad(left, width-ansi.StringWidth(right)-2) + "  " + right
+}
+
+// paragraph wraps untrusted text after a styled lead, with a hanging indent.
+func paragraph(lead, text string, width int) []string {
+	indent := ansi.StringWidth(lead)
+	wrapped := strings.Split(ansi.Wrap(safetext.Block(text), max(10, width-indent), ""), "\n")
+	for i := range wrapped {
+		wrapped[i] = lead + wrapped[i]
+		lead = strings.Repeat(" ", indent)
+	}
+	return wrapped
+}
+
+// exactly cuts or pads lines to a height.
+func exactly(lines []string, height int) []string {
+	out := make([]string, max(0, height))
+	copy(out, lines)
+	return out
+}
+
+// scrolled is the first of total lines to show in a height, moved from top just enough to show the cursor.
+func scrolled(top, cursor, total, height int) int {
+	return max(0, min(max(top, cursor-height+1), cursor, total-height))
+}
+
+// dotted joins the parts that are not empty.
+func dotted(parts ...string) string {
+	var kept []string
+	for _, part := range parts {
+		if part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, " · ")
+}
