@@ -17,10 +17,6 @@ func (r *Run) pause(ctx context.Context, step faults.Step) (outcome, error) {
 	return r.tellClients(ctx, step, wire.Pause)
 }
 
-func (r *Run) reconnect(ctx context.Context, step faults.Step) (outcome, error) {
-	return r.tellClients(ctx, step, wire.Reconnect)
-}
-
 func (r *Run) tellClients(ctx context.Context, step faults.Step, order wire.Method[wire.None, wire.None]) (outcome, error) {
 	nodes, only := slices.Sorted(maps.Keys(r.scene.Clients)), ""
 	if step.On == faults.Node {

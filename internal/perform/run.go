@@ -197,7 +197,6 @@ var performers = map[faults.Op]func(*Run, context.Context, faults.Step) (outcome
 	faults.OpRebalance:    (*Run).rebalance,
 	faults.OpReplace:      (*Run).replaceRestarted,
 	faults.OpPause:        (*Run).pause,
-	faults.OpReconnect:    (*Run).reconnect,
 	faults.OpAwaitGone:    (*Run).awaitGone,
 	faults.OpAwaitMoved:   (*Run).awaitMoved,
 	faults.OpAwaitRestart: (*Run).awaitRestart,

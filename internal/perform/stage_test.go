@@ -129,7 +129,7 @@ func (s *stage) labd(node string) *wire.Conn {
 
 func (s *stage) fault(spec faults.Spec) (*Fault, error) {
 	plan, err := faults.NewPlan(spec, faults.Subject{
-		Kind: string(s.Workload.Kind), Replicas: s.Workload.Replicas, Dependency: true, Kept: true, Placed: true,
+		Kind: string(s.Workload.Kind), Replicas: s.Workload.Replicas, Dependency: true, Kept: true,
 	})
 	if err != nil {
 		s.t.Fatal(err)

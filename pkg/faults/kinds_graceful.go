@@ -17,11 +17,11 @@ listening first.`,
 	Example: `  kubectl lab fault pod-deletion --shutdown-hold 0s
   kubectl lab fault pod-deletion deploy/shop --busy-proxy`,
 	Settings: []Setting{busyProxySetting},
-	plan: func(_ Spec, subject Subject) Plan {
-		return respread(Plan{Inject: []Step{
+	plan: func(Spec, Subject) Plan {
+		return Plan{Inject: []Step{
 			{Op: OpDelete, On: Target},
 			{Op: OpAwaitGone, On: Target, Yields: PodsGone},
-		}}, subject)
+		}}
 	},
 }
 
@@ -34,11 +34,11 @@ one often has to wait out minSyncPeriod. The template ends as it began.`,
 	Example: `  kubectl lab fault rolling-update deploy/shop
   kubectl lab fault rolling-update --shutdown-hold 0s --pre-stop 2s`,
 	Settings: []Setting{busyProxySetting},
-	plan: func(_ Spec, subject Subject) Plan {
-		return respread(Plan{Inject: []Step{
+	plan: func(Spec, Subject) Plan {
+		return Plan{Inject: []Step{
 			{Op: OpRoll, On: Replicas},
 			{Op: OpAwaitGone, On: Replicas, Yields: PodsGone},
-		}}, subject)
+		}}
 	},
 }
 
@@ -56,13 +56,13 @@ The node is uncordoned once the replicas have moved.`,
 		}
 		return nil
 	},
-	plan: func(_ Spec, subject Subject) Plan {
+	plan: func(Spec, Subject) Plan {
 		cordon := Step{Op: OpCordon, On: Node}
-		return respread(Plan{
+		return Plan{
 			Prepare: []Step{cordon},
 			Inject:  []Step{{Op: OpEvict, On: Node}, {Op: OpAwaitMoved, On: Node, Yields: PodsGone}, cordon.undone()},
 			Restore: []Step{{Op: OpRebalance, On: Node}},
-		}, subject)
+		}
 	},
 }
 
@@ -87,9 +87,9 @@ place of those that go. The count is put back after each run.`,
 	},
 	plan: func(spec Spec, subject Subject) Plan {
 		scale := Step{Op: OpScale, On: Replicas, Count: cmp.Or(spec.To, subject.Replicas-1)}
-		return respread(Plan{
+		return Plan{
 			Inject:  []Step{scale, {Op: OpAwaitGone, On: Surplus, Yields: PodsGone}},
 			Restore: []Step{scale.undone()},
-		}, subject)
+		}
 	},
 }

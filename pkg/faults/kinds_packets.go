@@ -31,8 +31,8 @@ clients; the kubelet's probes still pass, so the Service does not change.`,
 	plan: planBlackhole,
 }
 
-func planBlackhole(spec Spec, subject Subject) Plan {
-	plan := harmPackets(OpDrop, spec, subject)
+func planBlackhole(spec Spec, _ Subject) Plan {
+	plan := harmPackets(OpDrop, spec)
 	if spec.Retries > 0 {
 		retries := Step{Op: OpRetries, On: Clients}
 		plan.Prepare = append(plan.Prepare, retries)
@@ -58,7 +58,7 @@ the clients' packets so. Unlike a black hole, the sender knows at once.`,
 	Settings: []Setting{durationSetting, flapSetting, ofSetting(reachable)},
 	of:       reachable,
 	complete: lasting(usualDuration),
-	plan:     func(spec Spec, subject Subject) Plan { return harmPackets(OpReset, spec, subject) },
+	plan:     func(spec Spec, _ Subject) Plan { return harmPackets(OpReset, spec) },
 }
 
 var latency = Kind{
@@ -76,13 +76,13 @@ HTTP/1.1 connections, and can time out though each is only a little slower.`,
 		fill(&spec.Delay, 300*millisecond)
 		return nil
 	},
-	plan: func(spec Spec, subject Subject) Plan { return harmPackets(OpDelay, spec, subject) },
+	plan: func(spec Spec, _ Subject) Plan { return harmPackets(OpDelay, spec) },
 }
 
 // harmPackets puts the rules in the pods that are called, against those that call them.
-func harmPackets(op Op, spec Spec, subject Subject) Plan {
+func harmPackets(op Op, spec Spec) Plan {
 	if Party(spec.Of) == Dependency {
 		return timed(Step{Op: op, On: Dependency, Peers: Replicas}, RuleCounters)
 	}
-	return respread(timed(Step{Op: op, On: Party(spec.Of), Peers: Clients}, RuleCounters), subject)
+	return timed(Step{Op: op, On: Party(spec.Of), Peers: Clients}, RuleCounters)
 }

@@ -17,10 +17,10 @@ container is stopped with SIGSTOP; the built-in server blocks itself.`,
 	complete: lasting(usualDuration),
 	plan: func(_ Spec, subject Subject) Plan {
 		if subject.BuiltIn {
-			return respread(timed(Step{Op: OpStall, On: Target}, SeamHeld), subject)
+			return timed(Step{Op: OpStall, On: Target}, SeamHeld)
 		}
 		// Not the cgroup freezer: under it an exec probe errors, and the pod stays ready.
-		return respread(timed(Step{Op: OpStop, On: Target}, ProcessState), subject)
+		return timed(Step{Op: OpStop, On: Target}, ProcessState)
 	},
 }
 
@@ -35,12 +35,12 @@ With --serves the check alone fails: a false alarm.`,
 	Settings: []Setting{durationSetting, flapSetting, servesSetting},
 	complete: lasting(usualDuration),
 	refuse:   onlyBuiltIn("try app-stall, or rst with --dependency"),
-	plan: func(spec Spec, subject Subject) Plan {
+	plan: func(spec Spec, _ Subject) Plan {
 		op := OpFailRequests
 		if spec.Serves {
 			op = OpFailReadiness
 		}
-		return respread(timed(Step{Op: op, On: Target}, SeamHeld), subject)
+		return timed(Step{Op: op, On: Target}, SeamHeld)
 	},
 }
 
@@ -62,8 +62,8 @@ far too low does. The pod's spec is not changed.`,
 		}
 		return nil
 	},
-	plan: func(_ Spec, subject Subject) Plan {
-		return respread(timed(Step{Op: OpThrottle, On: Target}, ThrottledTime), subject)
+	plan: func(Spec, Subject) Plan {
+		return timed(Step{Op: OpThrottle, On: Target}, ThrottledTime)
 	},
 }
 
@@ -80,14 +80,14 @@ then deleted, so that node goes on routing to a pod that has gone.`,
 	Settings: []Setting{durationSetting, flapSetting, ofSetting(freezable), leadSetting},
 	of:       freezable,
 	complete: completeFreeze,
-	plan: func(spec Spec, subject Subject) Plan {
+	plan: func(spec Spec, _ Subject) Plan {
 		plan := timed(Step{Op: OpStop, On: Party(spec.Of)}, ProcessState)
 		if Party(spec.Of) == Dependency {
 			return plan
 		}
 		plan.Inject = append(plan.Inject, Step{Op: OpWait, For: spec.Lead}, Step{Op: OpDelete, On: Target})
 		plan.Heal = append(plan.Heal, Step{Op: OpAwaitGone, On: Target, Yields: PodsGone})
-		return respread(plan, subject)
+		return plan
 	},
 }
 

@@ -6,11 +6,11 @@ var crash = Kind{
 	Help: `Kills one replica's container from its node, as the OOM killer does. No hook runs
 and nothing drains: the pod stays in the Service until the kubelet notices.`,
 	Example: `  kubectl lab fault crash deploy/shop`,
-	plan: func(_ Spec, subject Subject) Plan {
-		return respread(Plan{Inject: []Step{
+	plan: func(Spec, Subject) Plan {
+		return Plan{Inject: []Step{
 			{Op: OpKill, On: Target},
 			{Op: OpAwaitRestart, On: Target, Yields: Restarted},
-		}}, subject)
+		}}
 	},
 }
 
@@ -21,11 +21,11 @@ var livenessRestart = Kind{
 nothing, so traffic keeps coming unless readiness has failed first.`,
 	Example: `  kubectl lab fault liveness-restart`,
 	refuse:  onlyBuiltIn("try app-stall with a --duration that outlasts your liveness probe"),
-	plan: func(_ Spec, subject Subject) Plan {
+	plan: func(Spec, Subject) Plan {
 		fail := Step{Op: OpFailLiveness, On: Target}
-		return respread(Plan{
+		return Plan{
 			Inject:  []Step{fail, {Op: OpAwaitRestart, On: Target, Yields: Restarted}},
 			Restore: []Step{fail.undone()},
-		}, subject)
+		}
 	},
 }

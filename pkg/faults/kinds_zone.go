@@ -10,11 +10,11 @@ The client on the lost node is paused meanwhile.`,
 	Example:  `  kubectl lab fault zone-loss deploy/shop --runs 2`,
 	Settings: []Setting{durationSetting, flapSetting},
 	complete: lasting(70 * second),
-	plan: func(_ Spec, subject Subject) Plan {
+	plan: func(Spec, Subject) Plan {
 		pause := Step{Op: OpPause, On: Node, Stages: true}
 		plan := timed(Step{Op: OpIsolate, On: Node}, RuleCounters)
 		plan.Inject = append([]Step{pause}, plan.Inject...)
 		plan.Heal = append(plan.Heal, Step{Op: OpAwaitReady, On: Node}, pause.undone())
-		return respread(plan, subject)
+		return plan
 	},
 }

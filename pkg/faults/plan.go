@@ -24,9 +24,8 @@ type Subject struct {
 	// BuiltIn says that it is the lab's own server.
 	BuiltIn    bool
 	Dependency bool
-	// Kept says that the clients keep connections, and Placed that some were put on the target.
-	Kept   bool
-	Placed bool
+	// Kept says that the clients keep connections.
+	Kept bool
 }
 
 // Needs is what a fault cannot work without.
@@ -122,15 +121,6 @@ func (p Plan) Evidence() []Evidence {
 func timed(harm Step, evidence Evidence) Plan {
 	harm.Timed = true
 	return Plan{Inject: []Step{harm}, Heal: []Step{harm.undone().yielding(evidence)}}
-}
-
-// respread makes kept connections pick their pods anew. Otherwise they pile up
-// on the survivors of earlier runs, and the fault hits a pod with no traffic.
-func respread(plan Plan, subject Subject) Plan {
-	if subject.Kept && !subject.Placed {
-		plan.Prepare = append(plan.Prepare, Step{Op: OpReconnect, On: Clients})
-	}
-	return plan
 }
 
 // onlyBuiltIn refuses a user's workload, and says what to try in its place.

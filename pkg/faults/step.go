@@ -49,7 +49,6 @@ const (
 // Orders to the clients, and waits.
 const (
 	OpPause        Op = "pause"
-	OpReconnect    Op = "reconnect"
 	OpWait         Op = "wait" // for Step.For
 	OpAwaitGone    Op = "await-gone"
 	OpAwaitMoved   Op = "await-moved" // the replicas have left the node, and their successors have been placed

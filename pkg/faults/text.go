@@ -35,7 +35,6 @@ var wordings = map[Op]wording{
 	OpIsolate:       {"drop all the traffic of {on}", "let the node's traffic through"},
 
 	OpPause:        {"pause the requests from {on}", "resume the requests from {on}"},
-	OpReconnect:    {do: "replace the kept connections of {on}"},
 	OpWait:         {do: "wait {for}"},
 	OpAwaitGone:    {do: "wait for the end of {on}"},
 	OpAwaitMoved:   {do: "wait until they are gone and the scheduler has placed their successors"},
