@@ -3,11 +3,16 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/judgecmd"
+	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
 )
 
 // commands lists the subcommands, in the order of the help text.
@@ -16,7 +21,10 @@ var commands = []func(*env) *cobra.Command{
 	newDown,
 	newDoctor,
 	newLoad,
+	newFault,
+	newJudge,
 	newHeal,
+	newCompletion,
 	newVersion,
 }
 
@@ -42,19 +50,29 @@ and rule change on one clock. It says which requests failed, why, and which sett
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 	e.flags.AddFlags(root.PersistentFlags())
+	useGroupedHelp(root)
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand(e))
 	}
+	e.addCompletions(root)
 	return root
 }
 
 // Run runs a command line and returns its exit status.
 func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string) int {
 	root := New(streams)
-	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(streams.ErrOut, "error:", err)
-		return 2
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
+	err := root.ExecuteContext(ctx)
+	if status, said := errors.AsType[judgecmd.Status](err); said || err == nil {
+		return int(status)
 	}
-	return 0
+	if without(err, errInterrupted) == nil {
+		fmt.Fprintln(streams.ErrOut, err)
+		return analysis.StatusInconclusive
+	}
+	// An error can quote the cluster, a server or a file.
+	fmt.Fprintln(streams.ErrOut, "error:", safetext.Block(err.Error()))
+	return analysis.StatusError
 }
+
+func newJudge(*env) *cobra.Command { return judgecmd.New("kubectl lab judge") }

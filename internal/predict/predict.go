@@ -70,20 +70,11 @@ func Derive(c cell.Cell, facts Facts) cell.Prediction {
 	case c.Spec.Server != nil:
 		return law.predict(newScene(c, facts))
 	case graceful(c):
-		return lossless(c.Spec.Fault.Kind, 0)
+		return Lossless(c.Spec.Fault.Kind, 0)
 	case law.anyWorkload && facts.Subject != nil:
 		return law.predict(newScene(c, facts))
 	}
 	return measured("What this fault does depends on the workload's own code, which no manifest shows.")
-}
-
-// ForCommand returns what `kubectl lab fault` expects: of a graceful fault, that
-// at most maxFailures requests fail, and of any other, what the laws predict.
-func ForCommand(c cell.Cell, facts Facts, maxFailures int) cell.Prediction {
-	if graceful(c) || maxFailures > 0 {
-		return lossless(c.Spec.Fault.Kind, maxFailures)
-	}
-	return Derive(c, facts)
 }
 
 // graceful reports whether the fault is one that Kubernetes causes on purpose.
@@ -92,7 +83,8 @@ func graceful(c cell.Cell) bool {
 	return err == nil && kind.Graceful
 }
 
-func lossless(kind string, maxFailures int) cell.Prediction {
+// Lossless returns what `kubectl lab fault` expects of a graceful fault: that at most maxFailures requests fail.
+func Lossless(kind string, maxFailures int) cell.Prediction {
 	if maxFailures == 0 {
 		return none("A %s is routine, so no request should fail.", kind)
 	}

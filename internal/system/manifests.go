@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -50,8 +51,11 @@ func NewNamespace(name string) *corev1.Namespace {
 	return namespace
 }
 
-// PodSpec returns a pod that runs labd in a role, with no API token. It asks for
-// no resources, so that it fits beside any workload.
+// cpuRequests are there for their weight: a pod with no request yields the CPU to
+// every other, and would stamp and send late on a busy host.
+var cpuRequests = map[string]string{RoleAgent: "100m", RoleWatcher: "100m", RoleClient: "150m", RoleServer: "50m"}
+
+// PodSpec returns a pod that runs labd in a role, with no API token.
 func PodSpec(image, role string) corev1.PodSpec {
 	fromField := func(name, path string) corev1.EnvVar {
 		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
@@ -63,6 +67,7 @@ func PodSpec(image, role string) corev1.PodSpec {
 		Containers: []corev1.Container{{
 			Name: role, Image: image, ImagePullPolicy: corev1.PullNever, Args: []string{role},
 			Env:                      []corev1.EnvVar{fromField(wire.PodEnv, "metadata.name"), fromField(wire.NodeEnv, "spec.nodeName")},
+			Resources:                corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpuRequests[role])}},
 			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		}},
 	}

@@ -1,0 +1,248 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/doctor"
+	"github.com/kubectl-lab/kubectl-lab/internal/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/system"
+	"github.com/kubectl-lab/kubectl-lab/internal/undo"
+	"github.com/kubectl-lab/kubectl-lab/internal/view"
+	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/workload"
+)
+
+// deploy brings up the clients, and the built-in server if the cell has it, and waits for the workload.
+func (e *Experiment) deploy(ctx context.Context) (err error) {
+	if !e.builtIn() {
+		// A mistake in the command shows before anything is created.
+		if err := e.resolve(ctx, *e.cell.Spec.Workload); err != nil {
+			return err
+		}
+	}
+	if e.plan, err = Plan(e.cell, e.workload); err != nil {
+		return err
+	}
+	if err := e.createNamespace(ctx); err != nil {
+		return err
+	}
+	if err := e.awaitRoom(ctx); err != nil {
+		return err
+	}
+	if e.builtIn() {
+		e.report("starting the built-in server and the clients in namespace " + e.namespace)
+		deployed, err := e.deployBuiltIn(ctx)
+		if err != nil {
+			return err
+		}
+		if err := e.resolve(ctx, deployed); err != nil {
+			return err
+		}
+	} else {
+		e.report(fmt.Sprintf("starting the clients for %s, through svc/%s port %d", e.workload.Ref(), e.workload.Service.Name, e.workload.Port.Port))
+	}
+	if err := e.createClients(ctx); err != nil {
+		return err
+	}
+	if err := e.attachClients(ctx); err != nil {
+		return err
+	}
+	return e.awaitWorkloads(ctx)
+}
+
+func (e *Experiment) awaitRoom(ctx context.Context) error {
+	var pods []corev1.PodSpec
+	for _, node := range e.session.cluster.Nodes {
+		pods = append(pods, e.clientSpec(node.Name))
+	}
+	if e.builtIn() {
+		pods = append(pods, slices.Repeat([]corev1.PodSpec{system.PodSpec(e.session.image, system.RoleServer)}, e.cell.Spec.Server.Replicas)...)
+	}
+	return doctor.AwaitRoom(ctx, e.session.cluster, e.namespace, pods, e.report)
+}
+
+func (e *Experiment) resolve(ctx context.Context, want cell.Workload) (err error) {
+	cluster := e.session.cluster
+	if e.workload, err = workload.Resolve(ctx, cluster.Client, cluster.Namespace, want); err != nil {
+		return err
+	}
+	if want.Dependency != "" {
+		e.dependency, err = workload.ResolveDependency(ctx, cluster.Client, e.workload.Namespace, want.Dependency)
+	}
+	return err
+}
+
+func (e *Experiment) awaitWorkloads(ctx context.Context) error {
+	client := e.session.cluster.Client
+	if e.dependency != nil {
+		if err := e.dependency.AwaitReady(ctx, client, e.readyTimeout()); err != nil {
+			return err
+		}
+	}
+	return e.workload.AwaitReady(ctx, client, e.readyTimeout())
+}
+
+func (e *Experiment) namespaceObject() undo.Object {
+	return undo.Object{Kind: undo.NamespaceKind, Name: e.namespace}
+}
+
+func (e *Experiment) createNamespace(ctx context.Context) error {
+	e.namespace = "kubectl-lab-" + rand.String(5)
+	if err := e.session.claim.Creating(ctx, e.namespaceObject()); err != nil {
+		return err
+	}
+	cluster := e.session.cluster
+	// Admission refuses pods until the namespace has this account, and its controller takes a moment.
+	return cluster.Apply(ctx, system.NewNamespace(e.namespace), &corev1.ServiceAccount{ObjectMeta: system.Meta(e.namespace, "default")})
+}
+
+func scopeOf(w *workload.Workload) wire.Scope {
+	return wire.Scope{Namespace: w.Namespace, Selector: w.Selector, Service: w.Service.Name, PortName: w.Port.Name}
+}
+
+// focus turns the watcher and the agents to this experiment and starts its traffic, in place of any other's.
+func (e *Experiment) focus(ctx context.Context) error {
+	s := e.session
+	if other := s.focus.Load(); other == e {
+		return nil
+	} else if other != nil {
+		other.blur()
+		if _, err := callAll(ctx, other.clientConns(), wire.Pause, wire.None{}); err != nil {
+			return err
+		}
+	}
+	// Stop the old watches first, so that none of their lines reaches this view.
+	if err := s.watch(ctx, nil, wire.Service{}); err != nil {
+		return err
+	}
+	e.feed.view.Reset()
+	s.focus.Store(e)
+	scopes := []wire.Scope{scopeOf(e.workload)}
+	if e.dependency != nil {
+		scopes = append(scopes, scopeOf(e.dependency))
+	}
+	if err := s.watch(ctx, scopes, e.frontend()); err != nil {
+		return err
+	}
+
+	tracking, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var trackers sync.WaitGroup
+	for _, node := range s.nodeNames() {
+		trackers.Go(func() { e.track(tracking, node) })
+	}
+	e.unfocus = func() {
+		cancel()
+		trackers.Wait()
+	}
+	return e.startTraffic(ctx)
+}
+
+func (e *Experiment) blur() {
+	e.unfocus()
+	e.session.focus.CompareAndSwap(e, nil)
+}
+
+func (e *Experiment) frontend() wire.Service {
+	return wire.Service{ClusterIP: e.workload.Service.Spec.ClusterIP, Port: int(e.workload.Port.Port)}
+}
+
+func (s *Session) watch(ctx context.Context, scopes []wire.Scope, service wire.Service) error {
+	if _, err := callAll(ctx, map[string]*wire.Conn{"of the watcher": s.system.Watcher}, wire.Watch, scopes); err != nil {
+		return err
+	}
+	_, err := callAll(ctx, s.system.Agents, wire.Observe, service)
+	return err
+}
+
+// startTraffic waits for the routes first: a connect that finds none would leave a stale entry, or a long back-off.
+func (e *Experiment) startTraffic(ctx context.Context) error {
+	if err := e.await(ctx, e.readyTimeout(), e.rest().missingRoutes); err != nil {
+		return err
+	}
+	traffic := map[string]wire.Traffic{}
+	for i, c := range e.clients {
+		traffic[c.node()] = e.traffic(i)
+	}
+	_, err := callEach(ctx, orderLimit, e.clientConns(), wire.Start, func(node string) wire.Traffic { return traffic[node] })
+	return err
+}
+
+// errNoRest marks a wait for rest that ran out.
+var errNoRest = errors.New("the workload did not come to rest")
+
+// await waits until nothing is missing. After limit, the error says what still was.
+func (e *Experiment) await(ctx context.Context, limit time.Duration, missing func(*view.State) string) error {
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var last string
+	err := e.feed.view.Await(bounded, func(state *view.State) bool {
+		last = missing(state)
+		return last == ""
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w in %s: %s", errNoRest, limit, last)
+	}
+	return err
+}
+
+// tearDown removes the experiment's namespace, even after ctx has ended.
+func (e *Experiment) tearDown(ctx context.Context) error {
+	interrupted := ctx.Err() != nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	if e.session.focus.Load() == e {
+		e.blur()
+		quick, cancel := context.WithTimeout(ctx, 3*time.Second)
+		_ = e.session.watch(quick, nil, wire.Service{}) // the agents also stop by themselves
+		cancel()
+	}
+	for _, c := range e.clients {
+		if c.conn != nil {
+			c.conn.Close()
+		}
+	}
+	if e.namespace == "" {
+		return nil
+	}
+	e.emptyNamespace(ctx)
+	if _, err := e.session.claim.Undo(ctx, e.namespaceObject()); err != nil || !interrupted {
+		return err
+	}
+	return e.awaitNamespaceGone(ctx)
+}
+
+// emptyNamespace is ahead of the namespace controller, which starts five seconds
+// later: its changes to the Services would fall into the next cell's first run.
+func (e *Experiment) emptyNamespace(ctx context.Context) {
+	client, now := e.session.cluster.Client, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}
+	// The namespace's deletion catches whatever fails here.
+	for _, name := range []string{cell.ServerName, redisName} {
+		_ = client.CoreV1().Services(e.namespace).Delete(ctx, name, metav1.DeleteOptions{})
+	}
+	_ = client.AppsV1().Deployments(e.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	_ = client.AppsV1().ReplicaSets(e.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	_ = client.CoreV1().Pods(e.namespace).DeleteCollection(ctx, now, metav1.ListOptions{})
+}
+
+// awaitNamespaceGone lets someone who interrupted the lab see that nothing is left.
+func (e *Experiment) awaitNamespaceGone(ctx context.Context) error {
+	e.report("removing namespace " + e.namespace)
+	return kube.Await(ctx, time.Minute, func(ctx context.Context) (string, error) {
+		_, err := e.session.cluster.Client.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return "", nil
+		}
+		return "namespace " + e.namespace + " is still being deleted", err
+	})
+}

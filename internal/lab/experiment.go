@@ -1,0 +1,237 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/perform"
+	"github.com/kubectl-lab/kubectl-lab/internal/predict"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/version"
+	"github.com/kubectl-lab/kubectl-lab/internal/workload"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+)
+
+const defaultReadyTimeout = 5 * time.Minute
+
+// Options say how to run a cell.
+type Options struct {
+	// Record is the path of the record, which must not exist.
+	Record string
+	// AwaitQuiet makes each run wait a while for a host that is not busy.
+	AwaitQuiet bool
+	// Analysis says what the result must keep.
+	Analysis analysis.Options
+	// Recording, if it is set, is called once the record exists.
+	Recording func(path string)
+}
+
+// Experiment is one cell on its way to a verdict.
+type Experiment struct {
+	session *Session
+	cell    cell.Cell
+	options Options
+	feed    *feed
+
+	// namespace holds the clients and the built-in server.
+	namespace  string
+	workload   *workload.Workload
+	dependency *workload.Workload // nil without one
+	clients    []client
+	// unfocus stops what follows the workload while the experiment has the session's focus.
+	unfocus func()
+
+	plan   faults.Plan
+	fault  *perform.Fault
+	header record.Header
+	writer *record.Writer
+	phases *rand.Rand
+	tally  tally
+}
+
+// Begin deploys a cell, checks that its fault can work, and starts its record.
+// Call Step until Done, and then Finish.
+func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Experiment, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	if err := fits(c.Spec.Cluster, s.about, s.cluster.Nodes); err != nil {
+		return nil, err
+	}
+	for c.Spec.Seed == 0 {
+		c.Spec.Seed = int64(rand.Int32()) // small enough for any JSON reader
+	}
+	e := &Experiment{
+		session: s, cell: c, options: options, feed: newFeed(), unfocus: func() {},
+		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
+		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups},
+	}
+	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.control, e.startRecord} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(err, e.tearDown(ctx))
+		}
+	}
+	return e, nil
+}
+
+func (e *Experiment) builtIn() bool { return e.cell.Spec.Workload == nil }
+
+func (e *Experiment) readyTimeout() time.Duration {
+	if e.builtIn() {
+		return defaultReadyTimeout
+	}
+	return cmp.Or(e.cell.Spec.Workload.ReadyTimeout.Std(), defaultReadyTimeout)
+}
+
+// patience bounds a wait for the workload to come to rest after a fault, in which every pod may use its grace.
+func (e *Experiment) patience() time.Duration {
+	return e.readyTimeout() + time.Duration(e.workload.Replicas)*e.workload.Subject(nil).Grace.Std()
+}
+
+// Plan returns the plan of a cell's fault. The workload is nil for the built-in server.
+func Plan(c cell.Cell, w *workload.Workload) (faults.Plan, error) {
+	// The runner itself spreads or places the kept connections.
+	subject := faults.Subject{Kept: c.Spec.Clients.Kept() > 0}
+	if server := c.Spec.Server; c.Spec.Workload == nil {
+		subject.Kind, subject.Replicas = string(workload.Deployment), server.Replicas
+		subject.BuiltIn, subject.Dependency = true, server.Redis != nil
+	} else {
+		subject.Kind, subject.Replicas, subject.Dependency = string(w.Kind), w.Replicas, c.Spec.Workload.Dependency != ""
+	}
+	return faults.NewPlan(c.Spec.Fault, subject)
+}
+
+// fit makes sure that the fault can work here.
+func (e *Experiment) fit(ctx context.Context) (err error) {
+	scene := perform.Scene{
+		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view,
+		Agents: e.session.system.Agents, Clients: map[string]perform.Client{},
+		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(),
+	}
+	if e.dependency != nil {
+		scene.Dependency = new(scopeOf(e.dependency))
+	}
+	for _, c := range e.clients {
+		scene.Clients[c.node()] = perform.Client{Conn: c.conn, Container: c.container()}
+	}
+	if e.fault, err = perform.New(ctx, scene, e.plan); err != nil && ctx.Err() == nil {
+		return unsupported{err}
+	}
+	return err
+}
+
+func (e *Experiment) startRecord(ctx context.Context) error {
+	facts, err := e.session.Facts(ctx)
+	if err != nil {
+		return err
+	}
+	pods, err := e.workload.Pods(ctx, e.session.cluster.Client)
+	if err != nil {
+		return err
+	}
+	var sample *corev1.Pod
+	if len(pods) > 0 {
+		sample = &pods[0]
+	}
+	subject := e.workload.Subject(sample)
+	facts.Subject = &subject
+
+	c := e.cell
+	c.Spec.Fault = e.plan.Spec
+	c.Spec.Expect = new(predict.Derive(c, facts))
+	if err := judge.Validate(c.Spec.Expect); err != nil {
+		return err
+	}
+	e.tally.estimate = predict.Estimate(c, facts)
+	e.header = record.Header{
+		Format: record.Format, Tool: version.String(), At: time.Now().UTC().Truncate(time.Second),
+		Cell: c, Cluster: e.session.about, Subject: subject, Calibration: facts.Basis(),
+	}
+	if e.writer, err = record.Create(e.options.Record, e.header); err != nil {
+		return err
+	}
+	if e.options.Recording != nil {
+		e.options.Recording(e.options.Record)
+	}
+	return nil
+}
+
+// Done reports whether the experiment has its runs, or has lost too many to go on.
+func (e *Experiment) Done() bool { return e.tally.done() }
+
+// Finish removes what the experiment deployed, and judges its record. It does both even after ctx has ended.
+func (e *Experiment) Finish(ctx context.Context) (*analysis.Result, error) {
+	e.phase("cleaning up")
+	cleanErr := errors.Join(e.tearDown(ctx), e.putBack(ctx))
+	if err := e.writer.Flush(); err != nil {
+		return nil, errors.Join(cleanErr, e.writer.Close())
+	}
+	// The verdict comes from the file, so it is the one that labjudge will give.
+	options := e.options.Analysis
+	options.Finishing = true
+	result, err := analysis.File(e.options.Record, options)
+	if err == nil {
+		err = e.writer.Finish(result.Verdict)
+	}
+	return result, errors.Join(cleanErr, err, e.writer.Close())
+}
+
+// putBack leaves a user's workload as it was found.
+func (e *Experiment) putBack(ctx context.Context) error {
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	if err := e.fault.Finish(cleanup); err != nil || e.builtIn() || ctx.Err() != nil {
+		return err
+	}
+	return e.awaitWorkloads(ctx)
+}
+
+// report tells the user of a step outside the runs.
+func (e *Experiment) report(message string) { e.session.progress(message) }
+
+// phase tells a live view what the run is at.
+func (e *Experiment) phase(name string) {
+	_ = e.writer.Progress(e.tally.progress(name)) // the end of the run reports the writer's error
+}
+
+// unsupported gives an error the meaning of ErrUnsupported, and leaves its words.
+type unsupported struct{ error }
+
+func (u unsupported) Is(target error) bool { return target == ErrUnsupported }
+func (u unsupported) Unwrap() error        { return u.error }
+
+// fits checks what a cell asks of its cluster.
+func fits(want cell.Cluster, have record.Cluster, nodes []corev1.Node) error {
+	workers := 0
+	for i := range nodes {
+		if !kube.IsControlPlane(&nodes[i]) {
+			workers++
+		}
+	}
+	needs := func(what, has, flag string) error {
+		return unsupported{fmt.Errorf(`the cell needs %s and the cluster has %s: create one with "kubectl lab up %s"`, what, has, flag)}
+	}
+	switch {
+	case have.Dataplane == "":
+		return unsupported{errors.New(`the nodes have no Service rules that the lab can read: it needs kube-proxy, as "kubectl lab up" sets it up`)}
+	case want.Mesh != have.Mesh:
+		return unsupported{fmt.Errorf("the cell needs a %s mesh, which the lab cannot measure", want.Mesh)}
+	case want.Dataplane != "" && want.Dataplane != have.Dataplane:
+		return needs("the dataplane "+want.Dataplane, have.Dataplane, "--dataplane "+want.Dataplane)
+	case want.Workers > workers:
+		return needs(judge.Plural(want.Workers, "worker node"), fmt.Sprint(workers), fmt.Sprintf("--workers %d", want.Workers))
+	case want.MinSyncPeriod != 0 && want.MinSyncPeriod != have.MinSyncPeriod:
+		return needs("a minSyncPeriod of "+want.MinSyncPeriod.String(), have.MinSyncPeriod.String(), "--min-sync-period "+want.MinSyncPeriod.String())
+	}
+	return nil
+}

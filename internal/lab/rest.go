@@ -1,0 +1,160 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/view"
+	"github.com/kubectl-lab/kubectl-lab/internal/workload"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// calmFor is how long no request must have failed, in milliseconds.
+const calmFor = 1000
+
+// rest is the state in which a run starts and ends. Its checks say what is still missing, or nothing.
+type rest struct {
+	workload   *workload.Workload
+	dependency *workload.Workload // nil without one
+	replicas   int
+	nodes      []string
+	// clients are the nodes whose clients are sending.
+	clients []string
+}
+
+func (r rest) missing(state *view.State) string {
+	return cmp.Or(r.missingRoutes(state), r.missingTraffic(state))
+}
+
+// missingRoutes checks all but the traffic.
+func (r rest) missingRoutes(state *view.State) string {
+	for _, node := range r.nodes {
+		if seen := state.Nodes[node]; seen == nil || !seen.Ready {
+			return fmt.Sprintf("node %s is not ready", node)
+		}
+	}
+	if r.dependency != nil {
+		if missing := missingPods(state, r.dependency, r.dependency.Replicas); missing != "" {
+			return missing
+		}
+	}
+	if missing := missingPods(state, r.workload, r.replicas); missing != "" {
+		return missing
+	}
+	ready := readyBackends(sliceOf(state, r.workload))
+	for _, node := range r.nodes {
+		rules := state.Rules[node]
+		if rules == nil {
+			return fmt.Sprintf("the rules of node %s have not been read", node)
+		}
+		stale := slices.ContainsFunc(rules.Backends, func(backend string) bool { return !slices.Contains(ready, backend) })
+		if stale || len(rules.Backends) == 0 || len(rules.Backends) < len(ready) && !prefersNearby(r.workload.Service) {
+			return fmt.Sprintf("node %s routes to %v, and the ready endpoints are %v", node, rules.Backends, ready)
+		}
+	}
+	return ""
+}
+
+func (r rest) missingTraffic(state *view.State) string {
+	for _, node := range r.clients {
+		switch traffic := state.Clients[node]; {
+		case traffic.LastFailure > 0 && traffic.LastSuccess < traffic.LastFailure+calmFor:
+			return fmt.Sprintf("requests from node %s still fail (%s)", node, traffic.LastOutcome)
+		case state.Rules[node] == nil || traffic.LastSuccess < state.Rules[node].T:
+			return fmt.Sprintf("no request from node %s has succeeded yet", node)
+		}
+	}
+	return ""
+}
+
+func missingPods(state *view.State, w *workload.Workload, replicas int) string {
+	pods := livePods(state, w)
+	slice := sliceOf(state, w)
+	for _, pod := range pods {
+		switch endpoint := endpointOf(slice, pod); {
+		case pod.Deleting:
+			return fmt.Sprintf("pod %s is still terminating", pod.Name)
+		case !pod.Ready:
+			return fmt.Sprintf("pod %s is not ready", pod.Name)
+		case w.Kind == workload.Deployment && versionOf(pod) != versionOf(pods[0]):
+			return w.Ref() + " is still rolling out"
+		case endpoint == nil || !endpoint.Ready:
+			return fmt.Sprintf("pod %s is not a ready endpoint of svc/%s", pod.Name, w.Service.Name)
+		}
+	}
+	if len(pods) != replicas {
+		return fmt.Sprintf("%s has %d pods, not %d", w.Ref(), len(pods), replicas)
+	}
+	if slices.ContainsFunc(slice.Endpoints, func(e lines.Endpoint) bool { return e.Terminating }) {
+		return fmt.Sprintf("svc/%s still lists a terminating pod", w.Service.Name)
+	}
+	return ""
+}
+
+// livePods leaves out pods that have ended for good and wait to be collected, as evicted ones do.
+func livePods(state *view.State, w *workload.Workload) []*lines.Pod {
+	return slices.DeleteFunc(state.Select(w.Namespace, w.Selector), func(pod *lines.Pod) bool {
+		return !pod.Deleting && (pod.Phase == string(corev1.PodFailed) || pod.Phase == string(corev1.PodSucceeded))
+	})
+}
+
+func versionOf(pod *lines.Pod) string {
+	return cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[appsv1.ControllerRevisionHashLabelKey])
+}
+
+func sliceOf(state *view.State, w *workload.Workload) *lines.Slice {
+	return cmp.Or(state.Slices[view.Name{Namespace: w.Namespace, Name: w.Service.Name}], &lines.Slice{})
+}
+
+func endpointOf(slice *lines.Slice, pod *lines.Pod) *lines.Endpoint {
+	for i := range slice.Endpoints {
+		if slice.Endpoints[i].IP == pod.IP {
+			return &slice.Endpoints[i]
+		}
+	}
+	return nil
+}
+
+func readyBackends(slice *lines.Slice) []string {
+	var ready []string
+	for _, endpoint := range slice.Endpoints {
+		if endpoint.Ready {
+			ready = append(ready, address(endpoint.IP, endpoint.Port))
+		}
+	}
+	return ready
+}
+
+func address(ip string, port int) string { return net.JoinHostPort(ip, strconv.Itoa(port)) }
+
+// prefersNearby reports whether each node may route to only some of the ready endpoints.
+func prefersNearby(service *corev1.Service) bool {
+	return service.Spec.TrafficDistribution != nil || service.Annotations[corev1.AnnotationTopologyMode] != ""
+}
+
+// proxyIdleAt returns the stamp from which every kube-proxy may sync at once. A sync
+// waits out minSyncPeriod from the one before. A change that left the rules as they
+// were caused a sync too, unseen and up to a period after it.
+func (r rest) proxyIdleAt(state *view.State, minSyncPeriod time.Duration) float64 {
+	changed, period := sliceOf(state, r.workload).T, millis(minSyncPeriod)
+	idle := 0.0
+	for _, node := range r.nodes {
+		synced := changed + period
+		if rules := state.Rules[node]; rules != nil && rules.T > changed {
+			synced = rules.T
+		}
+		idle = max(idle, synced+period)
+	}
+	return idle
+}
+
+func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func duration(millis float64) time.Duration { return time.Duration(millis * float64(time.Millisecond)) }

@@ -1,0 +1,145 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/lab"
+	"github.com/kubectl-lab/kubectl-lab/internal/predict"
+	"github.com/kubectl-lab/kubectl-lab/internal/report"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+	"github.com/kubectl-lab/kubectl-lab/pkg/tui"
+)
+
+func newFault(e *env) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "fault KIND [TYPE/NAME]",
+		Short: "Inject a fault, and say what the clients saw and why",
+		Long: `Injects a fault several times while a client on each node sends requests, records every
+request, endpoint and rule change, and judges the record.
+
+With TYPE/NAME it tests your Deployment, StatefulSet, DaemonSet or Service, and leaves it as it
+was. Without, it deploys a built-in server in a namespace of its own.
+
+The exit status is 0 if the expectation holds, 1 if it fails, 2 for an error and 3 if the
+runs were inconclusive.`,
+		Example: `  # List the kinds of fault
+  kubectl lab fault
+
+  # See a kind's flags
+  kubectl lab fault rolling-update --help
+
+  # Test your own Deployment
+  kubectl lab fault rolling-update deploy/shop --path /health`,
+		// Flags after a misspelt kind would otherwise hide the real mistake.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				_, err := faults.Lookup(args[0])
+				return err
+			}
+			return listKinds(e.Out)
+		},
+	}
+	for _, kind := range faults.Kinds() {
+		command.AddCommand(newFaultKind(e, kind))
+	}
+	return command
+}
+
+func listKinds(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "KIND\tFAMILY\tWHAT HAPPENS")
+	for _, kind := range faults.Kinds() {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", kind.Name, kind.Family, kind.Summary)
+	}
+	fmt.Fprintln(table, "\nRun one with \"kubectl lab fault KIND [TYPE/NAME]\". Each has its own --help.")
+	return table.Flush()
+}
+
+// faultOptions are the flags of a fault that are no part of its cell.
+type faultOptions struct {
+	record, output string
+	maxFailures    int
+	dryRun         bool
+}
+
+func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
+	var options faultOptions
+	command := &cobra.Command{
+		Use:     kind.Name + " [TYPE/NAME]",
+		Short:   kind.Summary,
+		Long:    kind.Help,
+		Example: kind.Example,
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			c, err := cellOfCommand(kind, command.Flags(), args)
+			if err != nil {
+				return err
+			}
+			if options.maxFailures < 0 {
+				return errors.New("--max-failures cannot be negative")
+			}
+			if kind.Graceful || command.Flags().Changed("max-failures") {
+				c.Spec.Expect = new(predict.Lossless(kind.Name, options.maxFailures))
+			}
+			if options.dryRun {
+				return e.dryRun(command.Context(), c, options.output)
+			}
+			return e.runFault(command.Context(), c, options)
+		},
+	}
+	// These values only show the defaults. cellOfCommand reads the flags again.
+	shown := cell.ForFault(faults.Spec{Kind: kind.Name})
+	spec, _ := faults.Complete(shown.Spec.Fault) // a kind's defaults are valid
+	flags := command.Flags()
+	flags.SortFlags = false
+	bindFault(flags, kind, &spec)
+	bindCell(flags, &shown, &cell.Workload{})
+	flags.IntVar(&options.maxFailures, "max-failures", 0, "expect at most this many failed requests over all counted runs")
+	flags.StringVar(&options.record, "record", "", "where to write the record (default a new file in "+recordFolder+"/)")
+	flags.StringVarP(&options.output, "output", "o", "table", "table, json, markdown, junit or html; with --dry-run, table, json or yaml")
+	flags.BoolVar(&options.dryRun, "dry-run", false, "print the plan and change nothing; with -o yaml, print the cell")
+	completeFlag(command, "protocol", cobra.FixedCompletions([]string{"http1", "h2c", "grpc", "tcp"}, cobra.ShellCompDirectiveNoFileComp))
+	return command
+}
+
+func (e *env) runFault(ctx context.Context, c cell.Cell, options faultOptions) error {
+	var format report.Format
+	if err := format.Set(options.output); err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+	path, err := recordPath(options.record, c.Metadata.Name)
+	if err != nil {
+		return err
+	}
+	if c.Spec.Workload == nil {
+		if _, err := lab.Plan(c, nil); err != nil {
+			return err
+		}
+	}
+	cluster, err := e.connect(ctx)
+	if err != nil {
+		return err
+	}
+	title := "kubectl lab fault " + c.Spec.Fault.Kind
+	if c.Spec.Workload != nil {
+		title += " " + c.Spec.Workload.Ref
+	}
+	var result *analysis.Result
+	err = e.measure(ctx, cluster, title, func(ctx context.Context, session *lab.Session, feed *tui.Feed) (err error) {
+		result, err = session.Run(ctx, c, lab.Options{Record: path, Analysis: format.Options(), Recording: feed.Follow})
+		return err
+	})
+	if result == nil {
+		return err
+	}
+	return e.conclude(format, []*analysis.Result{result}, err)
+}
