@@ -1,11 +1,10 @@
 package plugin
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/doctor"
+	"github.com/kubectl-lab/kubectl-lab/internal/judgecmd"
 )
 
 func newDoctor(e *env) *cobra.Command {
@@ -23,7 +22,7 @@ To ask the kernel, it installs the lab's agents, as a run would. It injects no f
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			worst, err := doctor.Examine(cmd.Context(), e.connect, e.progress, func(finding doctor.Finding) { finding.Write(e.Out) })
 			if err == nil && worst == doctor.Fail {
-				return errors.New("a check failed")
+				return judgecmd.Status(1)
 			}
 			return err
 		},

@@ -1,0 +1,61 @@
+// Command gendocs prints docs/commands.md from the commands' own help.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
+	"github.com/kubectl-lab/kubectl-lab/internal/plugin"
+)
+
+const preface = "# Commands\n\n" +
+	"`make docs` generates this page from the commands' help. Every command also takes kubectl's own flags, such as\n" +
+	"`--context`, `--kubeconfig` and `--namespace`. `labjudge` is the same as `kubectl lab judge`.\n\n" +
+	"| Command | Job |\n|---|---|\n"
+
+func main() {
+	_ = os.Unsetenv(cluster.ImageVariable) // it would show as a default
+	commands := descendants(plugin.New(genericiooptions.NewTestIOStreamsDiscard()))
+
+	fmt.Print(preface)
+	for _, cmd := range commands {
+		name := strings.TrimPrefix(cmd.CommandPath(), "kubectl lab ")
+		fmt.Printf("| [`%s`](#%s) | %s |\n", name, strings.ReplaceAll(cmd.CommandPath(), " ", "-"), cmd.Short)
+	}
+	for _, cmd := range commands {
+		fmt.Print(section(cmd))
+	}
+}
+
+func descendants(parent *cobra.Command) (all []*cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if cmd.IsAvailableCommand() {
+			all = append(append(all, cmd), descendants(cmd)...)
+		}
+	}
+	return all
+}
+
+// section sets the help as code, since it is laid out for a terminal and is not Markdown.
+func section(cmd *cobra.Command) string {
+	parts := []string{cmd.UseLine(), cmd.Short}
+	if cmd.Long != "" {
+		parts[1] = cmd.Long
+	}
+	if cmd.Example != "" {
+		parts = append(parts, "Examples:\n"+cmd.Example)
+	}
+	if flags := cmd.NonInheritedFlags(); flags.HasAvailableFlags() {
+		parts = append(parts, "Flags:\n"+strings.TrimRight(flags.FlagUsages(), "\n"))
+	}
+	level := "##"
+	if cmd.Parent().HasParent() {
+		level = "###"
+	}
+	return fmt.Sprintf("\n%s %s\n\n```text\n%s\n```\n", level, cmd.CommandPath(), strings.Join(parts, "\n\n"))
+}
