@@ -43,10 +43,13 @@ func TestMain(m *testing.M) {
 		fmt.Println(len(tracer.Missing), processErr, tracer.Missing["signals"])
 		defer runtime.KeepAlive(tracer)
 	case "threads":
-		ended := make(chan bool)
+		_, _ = fmt.Scanln()
 		for range 3 {
-			go func() { runtime.LockOSThread(); ended <- true }() // the thread ends with it
-			<-ended
+			thread := make(chan int)
+			go func() { runtime.LockOSThread(); thread <- unix.Gettid() }() // the thread ends with it
+			for id := <-thread; id != os.Getpid() && unix.Tgkill(os.Getpid(), id, 0) == nil; {
+				time.Sleep(time.Millisecond)
+			}
 		}
 		fmt.Println("ready")
 	}
@@ -156,7 +159,12 @@ func TestFirstProcessWithoutAHandlerIgnoresSIGTERM(t *testing.T) {
 
 func TestAProcessExitsOnceWithItsLastThread(t *testing.T) {
 	n := startNode(t)
-	threads, ready := play(t, "threads", func(cmd *exec.Cmd) { n.run(t, "shop", cmd) })
+	threads, ready := play(t, "threads", func(cmd *exec.Cmd) {
+		wait, err := cmd.StdinPipe()
+		must(t, err)
+		n.run(t, "shop", cmd)
+		must(t, wait.Close())
+	})
 	ready()
 	check := during(t, func() { _, _ = threads.Process.Signal(unix.SIGTERM), threads.Wait() })
 	last := containertest.Sleeper()
