@@ -78,7 +78,7 @@ func (c Cluster) validate(f field) {
 func (s Server) validate(f field) {
 	f.at("replicas").count(s.Replicas, 1, 100)
 	f.at("grace").wholeSeconds(s.Grace, 0)
-	f.at("preStop").wholeSeconds(s.PreStop, 0)
+	f.at("preStop").duration(s.PreStop, 0)
 	s.Readiness.validate(f.at("readinessProbe"))
 	s.Liveness.validate(f.at("livenessProbe"))
 	if s.Startup != nil {

@@ -30,8 +30,8 @@ func TestValidateNamesEveryMistake(t *testing.T) {
 		paths []string
 	}{
 		"several at once": {func(s *cell.Spec) {
-			s.Server.Replicas, s.Server.PreStop, s.Clients.Rate, s.Runs = 0, 1500*cell.Millisecond, math.NaN(), 0
-		}, []string{"spec.server.replicas", "spec.server.preStop", "spec.clients.rate", "spec.runs"}},
+			s.Server.Replicas, s.Server.Grace, s.Clients.Rate, s.Runs = 0, 1500*cell.Millisecond, math.NaN(), 0
+		}, []string{"spec.server.replicas", "spec.server.grace", "spec.clients.rate", "spec.runs"}},
 		"settings of another fault": {func(s *cell.Spec) { s.Fault.Duration, s.Fault.CPUQuota = cell.Second, cell.Second },
 			[]string{"spec.fault.duration", "spec.fault.cpuQuota"}},
 		"unknown party":  {func(s *cell.Spec) { s.Fault = faults.Spec{Kind: "rst", Of: "moon"} }, []string{"spec.fault.of"}},

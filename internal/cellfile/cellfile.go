@@ -19,12 +19,15 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/yamlfile"
 )
 
+// ErrNoCell is the error for a file or a folder that is empty, or holds only other things.
+var ErrNoCell = errors.New("there is no cell in it")
+
 // Parse returns the cells in a file's content. If anything is wrong, the error
 // lists all of it, each line as "file:line: problem".
 func Parse(file string, data []byte) ([]cell.Cell, error) {
 	cells, err := parse(file, data, func(*yaml.Node) bool { return true })
 	if err == nil && len(cells) == 0 {
-		err = fmt.Errorf("%s: there is no cell in it", file)
+		err = fmt.Errorf("%s: %w", file, ErrNoCell)
 	}
 	return cells, err
 }
@@ -56,7 +59,7 @@ func Load(path string) ([]cell.Cell, error) {
 		return nil, errors.Join(problems...)
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("%s: there is no cell in it", path)
+		return nil, fmt.Errorf("%s: %w", path, ErrNoCell)
 	}
 	return all, nil
 }

@@ -19,8 +19,9 @@ type decoder struct {
 	found *mistakes
 	// lines has the line at which each path was last set.
 	lines map[string]int
-	// unread has the paths whose values could not be read, which need no second complaint.
-	unread []string
+	// unread has the paths whose values could not be read, and misspelt those
+	// that an unknown key probably meant. Neither needs a second complaint.
+	unread, misspelt []string
 }
 
 // deepest stops a prediction that contains itself through an alias.
@@ -87,7 +88,7 @@ func (d *decoder) mapping(node *yaml.Node, into reflect.Value, path string) {
 			meant, advice := suggest(key, into.Type())
 			d.found.add(entry.Key.Line, "unknown key %q in %s: %s", key, describe(path), advice)
 			if meant != "" {
-				d.unread = append(d.unread, join(path, meant))
+				d.misspelt = append(d.misspelt, join(path, meant))
 			}
 			continue
 		}
@@ -170,7 +171,9 @@ func (d *decoder) lineOf(path string) int {
 
 // explained reports whether a mistake at path follows from one that has been reported.
 func (d *decoder) explained(path string) bool {
-	return slices.ContainsFunc(d.unread, func(unread string) bool {
-		return unread == "" || path == unread || strings.HasPrefix(path, unread+".")
-	})
+	within := func(section string) bool {
+		return section == "" || path == section || strings.HasPrefix(path, section+".")
+	}
+	_, written := d.lines[path]
+	return slices.ContainsFunc(d.unread, within) || !written && slices.ContainsFunc(d.misspelt, within)
 }

@@ -19,10 +19,10 @@ func (s scene) badPicks() int {
 }
 
 // sessionCheck is the longest that the check takes to give up on a silent session:
-// a tick that still saw a frame, one that saw none, and the wait for the PING's answer.
+// a turn until a stream waits, the silence before the PING, and the wait for its answer.
 func (s scene) sessionCheck() seconds {
 	check := s.clients.SessionCheck
-	return min(2*secondsOf(check.Idle)+secondsOf(check.Timeout), s.timeout) + s.turn()
+	return min(secondsOf(check.Idle)+secondsOf(check.Timeout), s.timeout) + s.turn()
 }
 
 // escape is how long the clients take to leave a silent replica that is still

@@ -18,7 +18,7 @@ type scene struct {
 	// readiness is nil when there is no probe, or none that a stopped process is sure to fail.
 	readiness, liveness *cell.Probe
 
-	duration, timeout seconds
+	duration, timeout, grace seconds
 	// lone is the propagation of the fault's only endpoint change, and crowded that of one among several.
 	lone, crowded band
 }
@@ -39,8 +39,9 @@ func newScene(c cell.Cell, facts Facts) scene {
 	switch {
 	case s.server != nil:
 		s.replicas, s.readiness, s.liveness = s.server.Replicas, &s.server.Readiness, &s.server.Liveness
+		s.grace = secondsOf(s.server.Grace)
 	case s.Subject != nil:
-		s.replicas = s.Subject.Replicas
+		s.replicas, s.grace = s.Subject.Replicas, secondsOf(s.Subject.Grace)
 		for _, container := range s.Subject.Containers {
 			if container.Name != s.Subject.Container {
 				continue

@@ -21,9 +21,14 @@ func stall(s scene) cell.Prediction {
 	removal := detection.plus(s.lone)
 	failures := s.stallFailures(removal)
 	probes := fmt.Sprintf("%d probes, %s apart, must each time out after %s", probe.Threshold, secondsOf(probe.Period), secondsOf(probe.Timeout))
+	if s.liveness != nil && hangingProbes(*s.liveness).lo < s.duration {
+		// A stalled process acts on no stop signal, so readiness has until the SIGKILL.
+		if killed := hangingProbes(*s.liveness).lo + s.grace; killed < min(detection.hi, s.duration) {
+			return measured("The liveness probe can have the container killed after %s, before readiness is sure to act (%s).", killed, detection)
+		}
+		failures = nil // a restart has no bound
+	}
 	switch {
-	case s.liveness != nil && hangingProbes(*s.liveness).lo < min(detection.hi, s.duration):
-		return measured("The liveness probe can act after %s, before readiness is sure to (%s), and a restart has no bound.", hangingProbes(*s.liveness).lo, detection)
 	case s.duration >= detection.hi:
 		return within(cell.Leaves, removal, failures,
 			"%s (%s), and the change takes %s to reach the rules, so the stalled pod leaves the Service after %s.", probes, detection, s.lone, removal)

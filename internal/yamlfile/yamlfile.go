@@ -2,6 +2,7 @@
 package yamlfile
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
 )
 
 // File is a file's name and content.
@@ -123,4 +125,51 @@ func Find(node *yaml.Node, keys ...string) *yaml.Node {
 		node = entries[i].Value
 	}
 	return node
+}
+
+// JSON converts a node as kubectl converts a manifest, by the rules of YAML 1.1.
+func JSON(node *yaml.Node) ([]byte, error) {
+	budget := mostNodes
+	standalone, err := inline(node, &budget, 0)
+	if err != nil {
+		return nil, err
+	}
+	text, err := yaml.Marshal(standalone)
+	if err != nil {
+		return nil, err
+	}
+	return kubeyaml.YAMLToJSON(text)
+}
+
+// The limits within which aliases are expanded. An object in etcd is far smaller.
+const (
+	mostNodes = 500_000
+	mostDepth = 200
+)
+
+// inline copies a node with its aliases expanded, since their anchors may lie outside it.
+func inline(node *yaml.Node, budget *int, depth int) (*yaml.Node, error) {
+	if *budget--; *budget < 0 || depth > mostDepth {
+		return nil, errors.New("the object is too large, or contains itself through an alias")
+	}
+	node = Resolve(node)
+	copied := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value}
+	children := node.Content
+	if node.Kind == yaml.MappingNode {
+		children = nil
+		for _, entry := range Entries(node) {
+			children = append(children, entry.Key, entry.Value)
+		}
+	}
+	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		copied.Style = yaml.DoubleQuotedStyle
+	}
+	for _, child := range children {
+		child, err := inline(child, budget, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		copied.Content = append(copied.Content, child)
+	}
+	return copied, nil
 }
