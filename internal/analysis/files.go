@@ -19,9 +19,14 @@ const Stdin = "-"
 type FileError struct {
 	File string
 	Err  error
+	// Skipped marks a cell that the cluster cannot run, which is no error. File is then its name.
+	Skipped bool
 }
 
 func (e *FileError) Error() string {
+	if e.Skipped {
+		return e.File + ": skipped, since " + e.Err.Error()
+	}
 	if e.File == Stdin {
 		return "standard input: " + e.Err.Error()
 	}
@@ -34,7 +39,7 @@ func fileError(file string, err error) *FileError {
 	if inner, ok := err.(*fs.PathError); ok && inner.Path == file { //nolint:errorlint // a wrapped one has words of its own
 		err = inner.Err
 	}
-	return &FileError{file, err}
+	return &FileError{File: file, Err: err}
 }
 
 // File analyses the record at path. Its error is a *FileError.
@@ -129,7 +134,7 @@ func (b *Batch) addFolder(folder string, options Options) {
 		return nil
 	})
 	if len(b.Results)+len(b.Errors) == before {
-		b.Errors = append(b.Errors, &FileError{folder, errors.New("the folder holds no record")})
+		b.Errors = append(b.Errors, &FileError{File: folder, Err: errors.New("the folder holds no record")})
 	}
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,8 +76,11 @@ func (e Engine) requireKernel(ctx context.Context, spec Spec) error {
 			return fmt.Errorf("look for %s in the kernel: %w", feature.name, err)
 		}
 		if len(out) == 0 {
-			return fmt.Errorf("the kernel under %s lacks %s: install its module %s, or use another dataplane", e, feature.name, feature.module)
+			return fmt.Errorf("%w %s: install its module %s under %s, or use another dataplane", ErrKernel, feature.name, feature.module, e)
 		}
 	}
 	return nil
 }
+
+// ErrKernel marks a dataplane that the kernel lacks.
+var ErrKernel = errors.New("the kernel lacks")

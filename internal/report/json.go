@@ -48,6 +48,11 @@ type jsonSetting struct {
 	Subject record.Subject `json:"subject"`
 }
 
+type jsonSkip struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
 type jsonError struct {
 	File  string `json:"file"`
 	Error string `json:"error"`
@@ -73,13 +78,18 @@ func cellAsJSON(r *analysis.Result) jsonCell {
 
 func writeJSON(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
 	document := struct {
-		Cells  []jsonCell  `json:"cells"`
-		Errors []jsonError `json:"errors,omitempty"`
+		Cells   []jsonCell  `json:"cells"`
+		Errors  []jsonError `json:"errors,omitempty"`
+		Skipped []jsonSkip  `json:"skipped,omitempty"`
 	}{Cells: []jsonCell{}}
 	for _, r := range results {
 		document.Cells = append(document.Cells, cellAsJSON(r))
 	}
 	for _, failure := range errs {
+		if failure.Skipped {
+			document.Skipped = append(document.Skipped, jsonSkip{failure.File, failure.Err.Error()})
+			continue
+		}
 		document.Errors = append(document.Errors, jsonError{failure.File, failure.Err.Error()})
 	}
 	return encodeJSON(out, document)

@@ -71,6 +71,11 @@ func writeJUnit(out io.Writer, results []*analysis.Result, errs []*analysis.File
 	}
 	for _, failure := range errs {
 		file := safetext.Line(failure.File)
+		if failure.Skipped {
+			suite.Errors, suite.Skipped = suite.Errors-1, suite.Skipped+1
+			suite.Cases = append(suite.Cases, junitCase{Name: file, Class: name, Time: "0", Skipped: &junitProblem{Message: safetext.Line(failure.Err.Error())}})
+			continue
+		}
 		suite.Cases = append(suite.Cases, junitCase{
 			Name: file, Class: name, File: file, Time: "0", Error: &junitProblem{Message: safetext.Line(failure.Err.Error()), Type: "error"},
 		})

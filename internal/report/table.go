@@ -9,9 +9,11 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 )
 
-func writeTable(out io.Writer, results []*analysis.Result, _ []*analysis.FileError) error {
+func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
+	var p page
 	if len(results) == 0 {
-		return nil
+		p.skipped(errs)
+		return p.writeTo(out)
 	}
 	rows := [][]string{{"CELL", "FAULT", "DATAPLANE", "VERDICT", "RUNS", "FAILED", "MEDIAN", "INTERVAL"}}
 	for _, r := range results {
@@ -21,8 +23,8 @@ func writeTable(out io.Writer, results []*analysis.Result, _ []*analysis.FileErr
 			count(r.Failures) + " of " + count(r.Requests), cmp.Or(median, "-"), cmp.Or(interval, "-"),
 		})
 	}
-	var p page
 	p.columns("", rows)
+	p.skipped(errs)
 	for _, r := range results {
 		if len(results) > 1 && !needsWords(r) {
 			continue
