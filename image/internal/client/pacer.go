@@ -17,6 +17,10 @@ const (
 	maxRate = 1e6
 )
 
+// wakeEvery is the least time between two wake-ups. They cost more than requests
+// do, so at higher rates ticks share one, and the earlier ones record their wait.
+const wakeEvery = time.Millisecond
+
 // pacer ticks on a fixed grid of the shared clock, so it cannot drift, and
 // clients with different phases interleave whenever each was started.
 //
@@ -25,6 +29,7 @@ const (
 type pacer struct {
 	timer  *os.File
 	period time.Duration
+	batch  uint64        // ticks for each wake-up
 	next   time.Duration // the next tick, on the shared clock
 }
 
@@ -42,7 +47,12 @@ func newPacer(rate, phase float64) (*pacer, error) {
 		return nil, fmt.Errorf("create the client's timer: %w", err)
 	}
 	p.timer = os.NewFile(uintptr(fd), "timerfd")
-	schedule := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(p.next)), Interval: unix.NsecToTimespec(int64(p.period))}
+	p.batch = uint64((wakeEvery + p.period - 1) / p.period)
+	interval := time.Duration(p.batch) * p.period
+	schedule := unix.ItimerSpec{
+		Value:    unix.NsecToTimespec(int64(p.next + interval - p.period)),
+		Interval: unix.NsecToTimespec(int64(interval)),
+	}
 	if err := unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &schedule, nil); err != nil {
 		p.stop()
 		return nil, fmt.Errorf("set the client's timer: %w", err)
@@ -57,7 +67,7 @@ func (p *pacer) ticks(yield func(due float64) bool) {
 		if _, err := p.timer.Read(count[:]); err != nil {
 			return
 		}
-		for range binary.NativeEndian.Uint64(count[:]) {
+		for range p.batch * binary.NativeEndian.Uint64(count[:]) {
 			if !yield(clock.Millis(p.next)) {
 				return
 			}

@@ -181,3 +181,23 @@ func TestAPortInUseIsSkipped(t *testing.T) {
 	r.ports.next = taken - firstPort - 1
 	expect(t, r.lane(trafficTo(address, cell.HTTP1, 0))(long), lines.OK)
 }
+
+func TestThePacerYieldsEveryTickAndNoneEarly(t *testing.T) {
+	for _, rate := range []float64{500, 2500, 40_000} {
+		p, err := newPacer(rate, 0.5)
+		must(t, err)
+		var dues []float64
+		for due := range p.ticks {
+			if now := clock.Now(); now < due {
+				t.Fatalf("at %g a second, a tick came %f ms early", rate, due-now)
+			}
+			if dues = append(dues, due); len(dues) > int(rate/20) {
+				break
+			}
+		}
+		p.stop()
+		if got := dues[len(dues)-1] - dues[0]; math.Abs(got-50) > 0.002 {
+			t.Errorf("at %g a second, 50 ms of ticks span %f ms", rate, got)
+		}
+	}
+}
