@@ -87,7 +87,7 @@ func (c *Cell) RunCount() string {
 		text += fmt.Sprint("/", c.Header.Cell.Spec.Runs)
 	}
 	if c.Verdict.Voided > 0 {
-		text += fmt.Sprint("+", c.Verdict.Voided, "?")
+		text += fmt.Sprint("+", c.Verdict.Voided, " void")
 	}
 	return text
 }
@@ -105,7 +105,7 @@ func (c *Cell) MedianText() string {
 	if c.Verdict.Median == nil {
 		return ""
 	}
-	return c.Verdict.Median.Number()
+	return judge.Quantity{Value: brief(c.Median.Value), Unit: c.Verdict.Median.Unit}.Number()
 }
 
 // IntervalText is the interval of the median. One value has none.
@@ -113,7 +113,18 @@ func (c *Cell) IntervalText() string {
 	if c.Median.Confidence == 0 {
 		return ""
 	}
-	return judge.Decimal(c.Median.Lo) + "–" + judge.Decimal(c.Median.Hi)
+	return judge.Decimal(brief(c.Median.Lo)) + "–" + judge.Decimal(brief(c.Median.Hi))
+}
+
+// brief drops the decimals that a glance does not need.
+func brief(x float64) float64 {
+	scale := 1000.0
+	if x >= 10 {
+		scale = 10
+	} else if x >= 1 {
+		scale = 100
+	}
+	return math.Round(x*scale) / scale
 }
 
 // IntervalPhrase is the interval with the confidence that it reaches.

@@ -172,6 +172,7 @@ func (c *Cell) refresh(analyzer *analysis.Analyzer, f *record.Follower, judged b
 			result.Warnings = slices.Insert(result.Warnings, 0, "The writer stopped before the verdict. The record's complete runs are judged.")
 		}
 		result.File = c.Path
+		result.NoteStored(f.Verdict)
 		c.adopt(result)
 	}
 	c.Runs = slices.Clip(c.Runs[:len(c.Result.Runs)])

@@ -161,20 +161,27 @@ func drawTail(row Row, a Axis, request *lines.Request) {
 	}
 }
 
-// DrawLatency draws the slowest request of each column as a bar, over the shaded
-// windows. With failures, a column in which a request failed shows that instead.
-func (t *Timeline) DrawLatency(c *Client, a Axis, windows []Span, failures bool) Row {
-	row := DrawWindows(a, windows)
+// DrawLatency draws the slowest request of each column as a bar.
+func (t *Timeline) DrawLatency(c *Client, a Axis) Row {
+	row := BlankRow(a.Columns)
 	for column := range row {
-		switch bucket := c.Bucket(a.Cell(column)); {
-		case failures && bucket.Failures > 0:
+		if bucket := c.Bucket(a.Cell(column)); bucket.Requests > 0 {
+			row[column] = Cell{latencyBars[min(len(latencyBars)-1, int(t.Height(bucket.Slowest)*float64(len(latencyBars))))], Faint}
+		}
+	}
+	return row
+}
+
+// DrawTraffic lays a client's latency, and then its failures, over the shaded windows in one row.
+func (t *Timeline) DrawTraffic(c *Client, a Axis, windows []Span) Row {
+	row := DrawWindows(a, windows)
+	for column, bar := range t.DrawLatency(c, a) {
+		switch from, to := bounds(c.failures, a.Cell(column)); {
+		case to > from:
 			row[column] = failureCell
-		case bucket.Requests > 0:
-			height := t.Height(bucket.Slowest)
-			bar := Cell{latencyBars[min(len(latencyBars)-1, int(height*float64(len(latencyBars))))], Faint}
-			if row[column] == windowCell {
-				bar.Tone = Accent
-			}
+		case bar.Glyph != ' ' && row[column] == windowCell:
+			row[column].Glyph = bar.Glyph
+		case bar.Glyph != ' ':
 			row[column] = bar
 		}
 	}

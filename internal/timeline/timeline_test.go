@@ -86,7 +86,7 @@ func TestDraw(t *testing.T) {
 		got = append(got, lane.Draw(axis, line.To).String())
 	}
 	windows := []Span{{line.Origin, line.Origin + 199}}
-	got = append(got, line.Clients[0].DrawRequests(axis, windows).String(), line.DrawLatency(&line.Clients[0], axis, windows, true).String())
+	got = append(got, line.Clients[0].DrawRequests(axis, windows).String(), line.DrawTraffic(&line.Clients[0], axis, windows).String())
 	want := []string{
 		"     0         200 ms    400 ms    600 ms   800 ms",
 		"     ●pod-deletion                                ",

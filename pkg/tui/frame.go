@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
@@ -77,7 +78,7 @@ func (m *model) log() []string {
 func (m *model) heading() string {
 	c := m.current()
 	if m.screen == tableScreen || m.idle() {
-		return spread(m.strong.say(m.title), m.tally(), m.width)
+		return m.strong.say(m.title)
 	}
 	place := m.strong.say(c.Name())
 	if run := m.currentRun(); m.screen == runScreen && run != nil {
@@ -87,6 +88,7 @@ func (m *model) heading() string {
 	if c.Verdict.Median != nil {
 		verdict = m.faint.paint(c.MedianPhrase()) + "  " + verdict
 	}
+	place = abridge(place, min(ansi.StringWidth(place), m.width-ansi.StringWidth(verdict)-2))
 	return spread(place, verdict, m.width)
 }
 
@@ -105,9 +107,6 @@ func (m *model) tally() string {
 	for _, b := range kinds {
 		parts = append(parts, m.tones[b.tone].paint(fmt.Sprint(counts[b], " ", strings.TrimLeft(b.text, "✗✓?!… "))))
 	}
-	if len(m.cells) < 2 {
-		return ""
-	}
 	return dotted(parts...)
 }
 
@@ -125,7 +124,7 @@ func (m *model) status() string {
 	case doing != "":
 		return spread(m.tones[timeline.Accent].paint(m.spinner.View())+" "+safetext.Line(doing), right, m.width)
 	case m.screen == tableScreen:
-		return m.faint.say(judge.Plural(len(m.cells), "cell"))
+		return m.faint.paint(judge.Plural(len(m.cells), "cell")+": ") + m.tally()
 	case c.Header == nil:
 		return m.faint.say(c.Path)
 	case c.Died():
@@ -142,7 +141,7 @@ func (m *model) doing() string {
 	c := m.active()
 	switch {
 	case m.stopping:
-		return dotted("Stopping: undoing the fault and cleaning up", m.news)
+		return dotted("Stopping", cmp.Or(m.news, "undoing the fault and cleaning up"))
 	case c != nil:
 		return dotted(c.RunOfRuns(), c.TimeLeft(), cmp.Or(m.news, c.Progress.Phase, "being written"))
 	case m.mode == working:

@@ -144,7 +144,7 @@ func (m *model) press(msg tea.KeyMsg) tea.Cmd {
 		if m.cancel == nil || m.stopping {
 			return tea.Quit
 		}
-		m.stopping, m.helping, m.table.typing = true, false, false
+		m.stopping, m.helping, m.table.typing, m.news = true, false, false, ""
 		m.cancel()
 	case key.Matches(msg, keySuspend) && m.mode != working: // stopped work would let its lease run out
 		return tea.Suspend

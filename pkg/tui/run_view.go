@@ -50,7 +50,6 @@ const (
 )
 
 func (c chart) tracks(density density) []track {
-	roomy := density == full
 	t, windows := c.run.Timeline, c.run.Timeline.Windows
 	var tracks []track
 	for i := range t.Lanes {
@@ -68,9 +67,8 @@ func (c chart) tracks(density density) []track {
 	}
 	for i := range t.Clients {
 		client := &t.Clients[i]
-		latency := func(a timeline.Axis) timeline.Row { return t.DrawLatency(client, a, windows, !roomy) }
-		if !roomy {
-			tracks = append(tracks, track{"client " + client.Name, latency})
+		if density != full {
+			tracks = append(tracks, track{"client " + client.Name, func(a timeline.Axis) timeline.Row { return t.DrawTraffic(client, a, windows) }})
 			continue
 		}
 		slowest := "  latency"
@@ -79,7 +77,7 @@ func (c chart) tracks(density density) []track {
 		}
 		tracks = append(tracks,
 			track{"client " + client.Name, func(a timeline.Axis) timeline.Row { return client.DrawRequests(a, windows) }},
-			track{slowest, latency})
+			track{slowest, func(a timeline.Axis) timeline.Row { return t.DrawLatency(client, a) }})
 	}
 	return tracks
 }

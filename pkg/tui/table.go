@@ -9,12 +9,9 @@ import (
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
 )
 
 // column is one column of the verdict table.
@@ -27,18 +24,24 @@ type column struct {
 	narrowest int
 }
 
-// verdictColumn is the place of the column that is coloured.
-const verdictColumn = 4
+// The places of the columns that are drawn in a way of their own.
+const (
+	nameColumn = iota
+	faultColumn
+	dataplaneColumn
+	predictionColumn
+	verdictColumn
+)
 
 var columns = []column{
-	{title: "CELL", text: (*live.Cell).Name, narrowest: 10},
-	{title: "FAULT", text: ofRead(func(c *live.Cell) string { return c.Header.Cell.Spec.Fault.Kind }), narrowest: 7},
-	{title: "DATAPLANE", text: ofRead(func(c *live.Cell) string { return c.Header.Cluster.Dataplane }), narrowest: 5},
-	{title: "PREDICTION", text: ofRead(predictionOf), narrowest: 7},
+	{title: "CELL", text: (*live.Cell).Name, narrowest: 14},
+	{title: "FAULT", text: ofRead(func(c *live.Cell) string { return c.Header.Cell.Spec.Fault.Kind }), narrowest: 8},
+	{title: "DATAPLANE", text: ofRead(func(c *live.Cell) string { return c.Header.Cluster.Dataplane }), narrowest: 8},
+	{title: "PREDICTION", text: ofRead(predictionOf), narrowest: 8},
 	{title: "VERDICT", text: func(c *live.Cell) string { return badgeOf(c).text }, rank: func(c *live.Cell) float64 { return badgeOf(c).rank }},
 	{title: "RUNS", text: ofRead((*live.Cell).RunCount), rank: func(c *live.Cell) float64 { return float64(c.Verdict.Counted) }},
 	{title: "MEDIAN", text: (*live.Cell).MedianText, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Value })},
-	{title: "INTERVAL", text: (*live.Cell).IntervalText, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Hi - c.Median.Lo }), narrowest: 10},
+	{title: "INTERVAL", text: (*live.Cell).IntervalText, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Hi - c.Median.Lo })},
 }
 
 // ofRead leaves a column empty for a record whose header has not been read.
@@ -129,6 +132,9 @@ func (t *table) edit(msg tea.KeyMsg) {
 }
 
 func (t *table) press(msg tea.KeyMsg, cells []*live.Cell, height int) {
+	if rows := t.rows(cells); len(rows) > 0 && t.filter != "" {
+		t.selected = rows[t.cursor(rows)].Path
+	}
 	switch {
 	case key.Matches(msg, keyFilter):
 		t.typing = true
@@ -168,118 +174,3 @@ func moved(msg tea.KeyMsg, at, length, page int) int {
 // tableRoom is how many rows fit between the heading and the few lines about the selected cell.
 func tableRoom(rows, height int) int { return max(1, min(rows, height-6)) }
 
-func (t *table) view(th theme, cells []*live.Cell, width, height int) []string {
-	rows := t.rows(cells)
-	widths := t.widths(cells, width-2)
-	gap := strings.Repeat(" ", gapFor(width))
-	var titles []string
-	for i := range columns {
-		titles = append(titles, pad(t.title(i, widths[i]), widths[i]))
-	}
-	out := []string{"  " + th.faint.paint(strings.Join(titles, gap))}
-	if len(rows) == 0 {
-		return append(out, "", "  No cell matches the filter. Esc clears it.")
-	}
-	at, room := t.cursor(rows), tableRoom(len(rows), height)
-	top := scrolled(t.top, at, len(rows), room)
-	for i, c := range rows[top : top+room] {
-		marker, style := "  ", ink{}
-		if top+i == at {
-			marker, style = "› ", th.strong
-		}
-		var fields []string
-		for j, col := range columns {
-			field := pad(safetext.Line(col.text(c)), widths[j])
-			if j == verdictColumn {
-				fields = append(fields, th.tones[badgeOf(c).tone].paint(field))
-			} else {
-				fields = append(fields, style.paint(field))
-			}
-		}
-		out = append(out, style.paint(marker)+strings.Join(fields, gap))
-	}
-	selected := rows[at]
-	out = append(out, "", spread("  "+th.strong.say(selected.Name())+"  "+th.faint.say(selected.Path), th.faint.paint(fmt.Sprintf("%d/%d", at+1, len(rows))), width))
-	out = append(out, paragraph("  ", selected.Why(), width)...)
-	for _, cause := range selected.Causes {
-		out = append(out, paragraph(fmt.Sprintf("  Cause (%s): ", judge.Decimal(float64(cause.Failures))), cause.Summary+".", width)...)
-	}
-	return out
-}
-
-// title heads a column, with an arrow if it orders the rows.
-func (t *table) title(i, width int) string {
-	if t.sorted != i+1 {
-		return columns[i].title
-	}
-	arrow := "↑"
-	if t.reversed {
-		arrow = "↓"
-	}
-	return ansi.Truncate(columns[i].title, width-1, "") + arrow
-}
-
-func gapFor(width int) int {
-	if width < 100 {
-		return 1
-	}
-	return 2
-}
-
-// widths gives each column what it needs, then takes from those with most to spare until all fit.
-func (t *table) widths(cells []*live.Cell, room int) []int {
-	widths := make([]int, len(columns))
-	total := gapFor(room+2) * (len(columns) - 1)
-	for i, col := range columns {
-		widths[i] = ansi.StringWidth(t.title(i, room))
-		for _, c := range cells {
-			widths[i] = min(room, max(widths[i], ansi.StringWidth(safetext.Line(col.text(c)))))
-		}
-		total += widths[i]
-	}
-	for ; total > room; total-- {
-		widest, most := -1, 0.0
-		for i, col := range columns {
-			if spare := float64(widths[i]) / float64(col.narrowest); col.narrowest > 0 && spare > max(1, most) {
-				widest, most = i, spare
-			}
-		}
-		if widest < 0 {
-			break
-		}
-		widths[widest]--
-	}
-	return widths
-}
-
-// badge is a cell's verdict, or what stands in for it. Its rank puts what needs attention first.
-type badge struct {
-	text string
-	tone timeline.Tone
-	rank float64
-}
-
-var badges = map[judge.Decision]badge{
-	judge.Fails:       {"✗ fails", timeline.Bad, 1},
-	judge.Void:        {"? void", timeline.Warn, 2},
-	judge.Extend:      {"? extend", timeline.Warn, 3},
-	judge.Holds:       {"✓ holds", timeline.Good, 5},
-	judge.Measured:    {"measured", timeline.Accent, 6},
-	judge.Calibration: {"calibration", timeline.Accent, 7},
-}
-
-func badgeOf(c *live.Cell) badge {
-	switch {
-	case c.Err != nil:
-		return badge{"! error", timeline.Bad, 0}
-	case c.Header == nil:
-		return badge{"… waiting", timeline.Faint, 4}
-	case c.Undecided():
-		return badge{"… running", timeline.Faint, 4}
-	}
-	b := badges[c.Verdict.Decision]
-	if c.Growing() {
-		b.text += "…"
-	}
-	return b
-}

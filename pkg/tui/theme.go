@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -47,16 +48,22 @@ func (i ink) paint(text string) string {
 // say styles untrusted text.
 func (i ink) say(text string) string { return i.paint(safetext.Line(text)) }
 
+// crossed is what the cursor's line makes of the glyphs that it can cross.
+var crossed = map[rune]rune{' ': '│', '·': '│', '─': '┼', '╌': '┼', '═': '╪', '━': '┿'}
+
 // row paints a drawn row, with the cursor at a column, or nowhere if that is negative.
 func (t theme) row(row timeline.Row, cursor int) string {
 	var out strings.Builder
 	var current ink
 	for column, cell := range row {
 		next := t.tones[cell.Tone]
-		if column == cursor && cell.Glyph == ' ' {
-			cell.Glyph, next = '│', t.faint
-		} else if column == cursor {
-			next = ink{next.on + t.reverse.on, t.reverse.off}
+		if column == cursor {
+			cell.Glyph = cmp.Or(crossed[cell.Glyph], cell.Glyph)
+			if cell.Glyph == '│' {
+				next = t.faint
+			} else if cell.Glyph == '×' {
+				next = ink{next.on + t.reverse.on, t.reverse.off}
+			}
 		}
 		if next != current {
 			out.WriteString(current.off + next.on)
@@ -85,14 +92,41 @@ func spread(left, right string, width int) string {
 }
 
 // paragraph wraps untrusted text after a styled lead, with a hanging indent.
+// It breaks only at spaces, so that a flag or a pod's name can be copied whole.
 func paragraph(lead, text string, width int) []string {
 	indent := ansi.StringWidth(lead)
-	wrapped := strings.Split(ansi.Wrap(safetext.Block(text), max(10, width-indent), ""), "\n")
-	for i := range wrapped {
-		wrapped[i] = lead + wrapped[i]
+	room := max(10, width-indent)
+	var lines []string
+	for _, given := range strings.Split(safetext.Block(text), "\n") {
+		line, used := "", 0
+		for i, word := range strings.Split(given, " ") {
+			length := ansi.StringWidth(word)
+			switch {
+			case i == 0:
+				line, used = word, length
+			case used+1+length <= room:
+				line, used = line+" "+word, used+1+length
+			default:
+				lines, line, used = append(lines, line), word, length
+			}
+		}
+		lines = append(lines, line)
+	}
+	lines = strings.Split(ansi.Hardwrap(strings.Join(lines, "\n"), room, true), "\n")
+	for i := range lines {
+		lines[i] = lead + lines[i]
 		lead = strings.Repeat(" ", indent)
 	}
-	return wrapped
+	return lines
+}
+
+// abridge makes styled text exactly width columns wide. It cuts the middle, since names tend to differ at both ends.
+func abridge(text string, width int) string {
+	if excess := ansi.StringWidth(text) - width; excess > 0 && width > 2 {
+		head := width / 3
+		text = ansi.Truncate(text, head, "") + "…" + ansi.TruncateLeft(text, head+excess+1, "")
+	}
+	return pad(text, width)
 }
 
 // exactly cuts or pads lines to a height.

@@ -14,7 +14,7 @@ import (
 // Header describes a cell that deletes a pod and expects no request to fail.
 func Header(name string) *record.Header {
 	c := cell.New(name)
-	c.Spec.Fault.Kind = "pod-deletion"
+	c.Spec.Fault.Kind, c.Spec.Runs = "pod-deletion", 2
 	c.Spec.Expect = &cell.Prediction{Kind: cell.None}
 	return &record.Header{
 		Format: record.Format, Cell: c,
@@ -98,7 +98,7 @@ func Append(t testing.TB, w *record.Writer, run *record.Run) {
 	Must(t, w.EndRun(run.Closing))
 }
 
-// Finish ends a record. Readers never look into the stored verdict, so it is empty.
+// Finish ends a record. Its stored verdict is empty, which costs only a warning.
 func Finish(t testing.TB, w *record.Writer) {
 	t.Helper()
 	Must(t, w.Finish(struct{}{}))
