@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/doctor"
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/system"
 	"github.com/kubectl-lab/kubectl-lab/internal/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/view"
@@ -27,7 +29,7 @@ import (
 func (e *Experiment) deploy(ctx context.Context) (err error) {
 	if !e.builtIn() {
 		// A mistake in the command shows before anything is created.
-		if err := e.resolve(ctx, *e.cell.Spec.Workload); err != nil {
+		if err := e.find(ctx); err != nil {
 			return err
 		}
 	}
@@ -84,13 +86,39 @@ func (e *Experiment) resolve(ctx context.Context, want cell.Workload) (err error
 }
 
 func (e *Experiment) awaitWorkloads(ctx context.Context) error {
-	client := e.session.cluster.Client
+	controllers := []*workload.Controller{&e.workload.Controller}
 	if e.dependency != nil {
-		if err := e.dependency.AwaitReady(ctx, client, e.readyTimeout()); err != nil {
+		controllers = append(controllers, &e.dependency.Controller)
+	}
+	return workload.AwaitAll(ctx, e.session.cluster.Client, controllers, e.readyTimeout(), e.report)
+}
+
+// Install applies the manifests of a user's workload and waits for them. It returns the
+// workload with its namespace, which the manifests may have chosen, and no manifests.
+func (s *Session) Install(ctx context.Context, w cell.Workload, set manifest.Set) (cell.Workload, error) {
+	namespace := cmp.Or(w.Namespace, s.cluster.Namespace)
+	w.Namespace, w.Manifests = cmp.Or(set.NamespaceOf(w.Ref), namespace), nil
+	return w, set.Apply(ctx, s.cluster, namespace, ReadyTimeout(w), s.progress)
+}
+
+// find resolves the user's workload, once its manifests are in.
+func (e *Experiment) find(ctx context.Context) (err error) {
+	want, set := *e.cell.Spec.Workload, e.options.Manifests
+	if set == nil {
+		if set, err = manifest.Read(want.Manifests, nil); err != nil {
 			return err
 		}
 	}
-	return e.workload.AwaitReady(ctx, client, e.readyTimeout())
+	installed, err := e.session.Install(ctx, want, set)
+	if err != nil {
+		return err
+	}
+	want.Namespace = installed.Namespace
+	e.cell.Spec.Workload = &want
+	if err := e.resolve(ctx, want); err != nil {
+		return err
+	}
+	return e.awaitWorkloads(ctx)
 }
 
 func (e *Experiment) namespaceObject() undo.Object {

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -28,6 +29,8 @@ const defaultReadyTimeout = 5 * time.Minute
 type Options struct {
 	// Record is the path of the record, which must not exist.
 	Record string
+	// Manifests, if it is not nil, holds the cell's manifests, already read.
+	Manifests manifest.Set
 	// AwaitQuiet makes each run wait a while for a host that is not busy.
 	AwaitQuiet bool
 	// Analysis says what the result must keep.
@@ -51,12 +54,13 @@ type Experiment struct {
 	// unfocus stops what follows the workload while the experiment has the session's focus.
 	unfocus func()
 
-	plan   faults.Plan
-	fault  *perform.Fault
-	header record.Header
-	writer *record.Writer
-	phases *rand.Rand
-	tally  tally
+	plan    faults.Plan
+	fault   *perform.Fault
+	header  record.Header
+	writer  *record.Writer
+	phases  *rand.Rand
+	tally   tally
+	lastRun *record.Run
 }
 
 // Begin deploys a cell, checks that its fault can work, and starts its record.
@@ -90,7 +94,12 @@ func (e *Experiment) readyTimeout() time.Duration {
 	if e.builtIn() {
 		return defaultReadyTimeout
 	}
-	return cmp.Or(e.cell.Spec.Workload.ReadyTimeout.Std(), defaultReadyTimeout)
+	return ReadyTimeout(*e.cell.Spec.Workload)
+}
+
+// ReadyTimeout bounds each wait for a user's workload to be ready.
+func ReadyTimeout(w cell.Workload) time.Duration {
+	return cmp.Or(w.ReadyTimeout.Std(), defaultReadyTimeout)
 }
 
 // patience bounds a wait for the workload to come to rest after a fault, in which every pod may use its grace.
@@ -168,6 +177,9 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 
 // Done reports whether the experiment has its runs, or has lost too many to go on.
 func (e *Experiment) Done() bool { return e.tally.done() }
+
+// LastRun returns the latest run that was complete, or nil.
+func (e *Experiment) LastRun() *record.Run { return e.lastRun }
 
 // Finish removes what the experiment deployed, and judges its record. It does both even after ctx has ended.
 func (e *Experiment) Finish(ctx context.Context) (*analysis.Result, error) {

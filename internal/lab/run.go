@@ -50,6 +50,7 @@ func (e *Experiment) Step(ctx context.Context) error {
 	if err := errors.Join(err, writeErr, e.restore(ctx, cast, held)); err != nil {
 		return err
 	}
+	e.lastRun = run
 	e.count(judge.Assess(&e.header, run), time.Since(began))
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/lab"
+	"github.com/kubectl-lab/kubectl-lab/internal/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/report"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -80,6 +81,10 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 		Example: kind.Example,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			manifests, args, err := e.manifestsOfCommand(command.Flags(), args)
+			if err != nil {
+				return err
+			}
 			c, err := cellOfCommand(kind, command.Flags(), args)
 			if err != nil {
 				return err
@@ -93,7 +98,7 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 			if options.dryRun {
 				return e.dryRun(command.Context(), c, options.output)
 			}
-			return e.runFault(command.Context(), c, options)
+			return e.runFault(command.Context(), c, manifests, options)
 		},
 	}
 	// These values only show the defaults. cellOfCommand reads the flags again.
@@ -111,7 +116,7 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 	return command
 }
 
-func (e *env) runFault(ctx context.Context, c cell.Cell, options faultOptions) error {
+func (e *env) runFault(ctx context.Context, c cell.Cell, manifests manifest.Set, options faultOptions) error {
 	var format report.Format
 	if err := format.Set(options.output); err != nil {
 		return fmt.Errorf("--output: %w", err)
@@ -135,7 +140,7 @@ func (e *env) runFault(ctx context.Context, c cell.Cell, options faultOptions) e
 	}
 	var result *analysis.Result
 	err = e.measure(ctx, cluster, title, func(ctx context.Context, session *lab.Session, feed *tui.Feed) (err error) {
-		result, err = session.Run(ctx, c, lab.Options{Record: path, Analysis: format.Options(), Recording: feed.Follow})
+		result, err = session.Run(ctx, c, lab.Options{Record: path, Manifests: manifests, Analysis: format.Options(), Recording: feed.Follow})
 		return err
 	})
 	if result == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/manifest"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -115,3 +116,14 @@ func inFlagTerms(err error) error {
 }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// manifestsOfCommand reads what -f names. With no TYPE/NAME in args, it adds that of the manifests' one workload.
+func (e *env) manifestsOfCommand(flags *pflag.FlagSet, args []string) (manifest.Set, []string, error) {
+	sources, _ := flags.GetStringArray("filename") // bindWorkload has defined it
+	set, err := manifest.Read(sources, e.In)
+	if err != nil || len(set) == 0 || len(args) > 0 {
+		return set, args, err
+	}
+	ref, err := set.OnlyRef()
+	return set, []string{ref}, err
+}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,29 +16,82 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
 )
 
+const (
+	// examineEvery spares the API server: a diagnosis takes several calls.
+	examineEvery = 2 * time.Second
+	// lastingFor gives an operator or a hook the time to remove an obstacle.
+	lastingFor = 10 * time.Second
+	// remindEvery is how often a long wait says what it is waiting for.
+	remindEvery = 15 * time.Second
+)
+
 // AwaitReady waits until the controller has rolled out and all its pods are ready,
 // and updates Replicas, which a DaemonSet learns only then.
-func (c *Controller) AwaitReady(ctx context.Context, client kubernetes.Interface, limit time.Duration) error {
+func (c *Controller) AwaitReady(ctx context.Context, client kubernetes.Interface, limit time.Duration, progress func(string)) error {
+	return AwaitAll(ctx, client, []*Controller{c}, limit, progress)
+}
+
+// AwaitAll is AwaitReady for several controllers. It gives up early, with the cause,
+// when one has a pod that cannot start: the others may well be waiting for that.
+func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*Controller, limit time.Duration, progress func(string)) error {
+	var found obstacle
+	examined, reminded, hopeful := time.Now(), time.Now(), time.Now()
 	return kube.Await(ctx, limit, func(ctx context.Context) (string, error) {
-		status, err := c.status(ctx, client)
-		if err != nil {
-			return "", fmt.Errorf("read %s: %w", c.Ref(), err)
-		}
-		if c.Replicas = int(status.wanted); status.current && status.wanted > 0 && status.ready == status.wanted {
-			return "", nil
-		}
-		pods, err := c.Pods(ctx, client)
-		if err != nil {
+		unready, err := unreadyOf(ctx, client, controllers)
+		if err != nil || len(unready) == 0 {
 			return "", err
 		}
-		pending := fmt.Sprintf("%s has %d of %d pods ready", c.Ref(), status.ready, status.wanted)
-		for i := range pods {
-			if pod := &pods[i]; !kube.PodReady(pod) && pod.DeletionTimestamp == nil {
-				return fmt.Sprintf("%s (pod %s: %s)", pending, pod.Name, kube.PodState(pod)), nil
+		if found.why == "" || time.Since(examined) > examineEvery {
+			for _, c := range unready {
+				if found = c.obstacle(ctx, client); found.lasting {
+					break
+				}
 			}
+			examined = time.Now()
 		}
-		return pending, nil
+		switch {
+		case !found.lasting:
+			hopeful = time.Now()
+		case time.Since(hopeful) > lastingFor:
+			return "", errors.New(found.why)
+		}
+		if time.Since(reminded) > remindEvery {
+			progress("waiting: " + found.why)
+			reminded = time.Now()
+		}
+		return found.why, nil
 	})
+}
+
+func unreadyOf(ctx context.Context, client kubernetes.Interface, controllers []*Controller) ([]*Controller, error) {
+	var unready []*Controller
+	for _, c := range controllers {
+		status, err := c.status(ctx, client)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", c.Ref(), err)
+		}
+		c.Replicas, c.Selector = int(status.wanted), status.selector
+		if !status.current || status.ready != status.wanted {
+			unready = append(unready, c)
+		}
+	}
+	return unready, nil
+}
+
+// obstacle says why the controller is not ready.
+func (c *Controller) obstacle(ctx context.Context, client kubernetes.Interface) obstacle {
+	pods, _ := c.Pods(ctx, client) // unreadyOf reports a failing API
+	for i := range pods {
+		if pod := &pods[i]; !kube.PodReady(pod) && pod.DeletionTimestamp == nil {
+			found := examine(ctx, client, pod).diagnose()
+			found.why = fmt.Sprintf("pod %s of %s is not ready: %s", pod.Name, c.Ref(), found.why)
+			return found
+		}
+	}
+	if refusal := warningsOf(ctx, client, c.Namespace, "reason=FailedCreate", c.Name)["FailedCreate"]; refusal != "" && len(pods) < c.Replicas {
+		return obstacle{fmt.Sprintf("the pods of %s are refused: %s", c.Ref(), refusal), true}
+	}
+	return obstacle{why: c.Ref() + " is still rolling out"}
 }
 
 // Pods lists the controller's pods.
@@ -53,7 +107,8 @@ func (c *Controller) Pods(ctx context.Context, client kubernetes.Interface) ([]c
 type rollout struct {
 	wanted, ready int32
 	// current says that the counts are of the latest spec, and that no pod awaits an update.
-	current bool
+	current  bool
+	selector map[string]string
 }
 
 func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (rollout, error) {
@@ -68,7 +123,8 @@ func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (r
 		byHand := strategy.Type == appsv1.OnDeleteStatefulSetStrategyType ||
 			strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0
 		wanted := ptr.Deref(s.Spec.Replicas, 1)
-		return rollout{wanted, s.Status.ReadyReplicas, s.Status.ObservedGeneration >= s.Generation && (byHand || s.Status.UpdatedReplicas == wanted)}, nil
+		return rollout{wanted, s.Status.ReadyReplicas, s.Status.ObservedGeneration >= s.Generation && (byHand || s.Status.UpdatedReplicas == wanted),
+			flatten(s.Spec.Selector, s.Spec.Template.Labels)}, nil
 	case DaemonSet:
 		d, err := apps.DaemonSets(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
 		if err != nil {
@@ -76,7 +132,8 @@ func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (r
 		}
 		byHand := d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
 		wanted := d.Status.DesiredNumberScheduled
-		return rollout{wanted, d.Status.NumberReady, d.Status.ObservedGeneration >= d.Generation && (byHand || d.Status.UpdatedNumberScheduled == wanted)}, nil
+		return rollout{wanted, d.Status.NumberReady, d.Status.ObservedGeneration >= d.Generation && (byHand || d.Status.UpdatedNumberScheduled == wanted),
+			flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
 	}
 	d, err := apps.Deployments(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
 	if err != nil {
@@ -84,5 +141,6 @@ func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (r
 	}
 	wanted := ptr.Deref(d.Spec.Replicas, 1)
 	rolled := d.Spec.Paused || d.Status.UpdatedReplicas == wanted && d.Status.Replicas == wanted
-	return rollout{wanted, d.Status.ReadyReplicas, d.Status.ObservedGeneration >= d.Generation && rolled}, nil
+	return rollout{wanted, d.Status.ReadyReplicas, d.Status.ObservedGeneration >= d.Generation && rolled,
+		flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
 }

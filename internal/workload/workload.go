@@ -62,7 +62,7 @@ type Workload struct {
 // Resolve finds the workload that a cell names. The cell's namespace wins over the default one.
 func Resolve(ctx context.Context, client kubernetes.Interface, namespace string, want cell.Workload) (*Workload, error) {
 	namespace = cmp.Or(want.Namespace, namespace)
-	kind, name, err := parseRef(want.Ref)
+	kind, name, err := ParseRef(want.Ref)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,8 @@ func ResolveDependency(ctx context.Context, client kubernetes.Interface, namespa
 	return &Workload{Controller: *controller, Service: dependency, Port: dependency.Spec.Ports[0]}, nil
 }
 
-func parseRef(ref string) (Kind, string, error) {
+// ParseRef reads TYPE/NAME.
+func ParseRef(ref string) (Kind, string, error) {
 	typeName, name, _ := strings.Cut(ref, "/")
 	if name == "" {
 		return "", "", fmt.Errorf("%q is not TYPE/NAME: write it like deploy/%s", ref, cmp.Or(typeName, "shop"))
