@@ -35,7 +35,7 @@ lint: ## Run the linters, and check that the generated docs are fresh
 	@hack/setup linters
 	go vet -tags e2e $(PACKAGES)
 	$(TOOLS) golangci-lint run $(PACKAGES)
-	$(TOOLS) actionlint
+	$(TOOLS) actionlint .github/workflows/*.yml examples/ci/*.yml
 	@go run ./hack/gendocs | diff -u docs/commands.md - || { echo 'docs/commands.md is stale: run "make docs"'; exit 1; }
 
 e2e: build $(if $(RUN),,guest) ## Run the tests on real clusters; RUN picks tests by name
