@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -95,11 +96,16 @@ func (e *Experiment) traffic(i int) wire.Traffic {
 	service := e.workload.Service
 	return wire.Traffic{
 		Address: address(service.Spec.ClusterIP, int(e.workload.Port.Port)),
-		Host:    fmt.Sprintf("%s.%s.svc.cluster.local", service.Name, service.Namespace),
+		Host:    cmp.Or(e.options.Host, HostOf(service)),
 		Clients: e.cell.Spec.Clients,
 		BuiltIn: e.builtIn(),
 		Phase:   float64(i) / float64(len(e.clients)),
 	}
+}
+
+// HostOf returns the name under which the clients ask for a Service.
+func HostOf(service *corev1.Service) string {
+	return service.Name + "." + service.Namespace + ".svc.cluster.local"
 }
 
 // clientConns returns the clients' connections by node.

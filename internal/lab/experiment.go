@@ -31,6 +31,10 @@ type Options struct {
 	Record string
 	// Manifests, if it is not nil, holds the cell's manifests, already read.
 	Manifests manifest.Set
+	// Label goes before each message, where the runs of several cells alternate.
+	Label string
+	// Host replaces the Service's name in the requests.
+	Host string
 	// AwaitQuiet makes each run wait a while for a host that is not busy.
 	AwaitQuiet bool
 	// Analysis says what the result must keep.
@@ -209,7 +213,12 @@ func (e *Experiment) putBack(ctx context.Context) error {
 }
 
 // report tells the user of a step outside the runs.
-func (e *Experiment) report(message string) { e.session.progress(message) }
+func (e *Experiment) report(message string) {
+	if e.options.Label != "" {
+		message = e.options.Label + ": " + message
+	}
+	e.session.progress(message)
+}
 
 // phase tells a live view what the run is at.
 func (e *Experiment) phase(name string) {

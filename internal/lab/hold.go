@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/view"
@@ -11,13 +12,8 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// How long a held request stays open, in milliseconds.
-const (
-	// holdPastClose outlasts a server that closes its listener and exits without waiting.
-	holdPastClose = 300
-	// holdPastSignal ends the wait for a server that drains before it closes its listener.
-	holdPastSignal = 5000
-)
+// releaseLimit allows for a slow path, whose requests in flight must end before the client can tell.
+const releaseLimit = 70 * time.Second
 
 // holds keeps a slow request open on each dying pod, to see whether a pod that stops finishes
 // it. After a preStop sleep no new request comes, so nothing else would show that.
@@ -30,7 +26,7 @@ type holds struct {
 	waiting    sync.WaitGroup
 }
 
-// hold opens the requests, and releases each when its pod has had the time to cut it.
+// hold opens the requests, and releases each at its pod's stop signal.
 func (e *Experiment) hold(ctx context.Context, since float64, dying []record.Replica) (*holds, error) {
 	h := &holds{experiment: e, client: e.clients[0].conn, since: since}
 	ctx, h.cancel = context.WithCancel(ctx)
@@ -49,41 +45,26 @@ func (e *Experiment) hold(ctx context.Context, since float64, dying []record.Rep
 func (h *holds) releaseWhenDue(ctx context.Context, replica record.Replica) {
 	var signal *float64
 	err := h.experiment.feed.view.Await(ctx, func(state *view.State) (due bool) {
-		signal, due = h.due(state, replica, signal)
+		signal, due = h.due(state, replica)
 		return due
 	})
 	if err == nil {
 		// Once begun, the release is worth its line even if the run is ending.
-		release, cancel := context.WithTimeout(context.WithoutCancel(ctx), orderLimit)
+		release, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseLimit)
 		defer cancel()
 		_, _ = wire.Call(release, h.client, wire.Release, wire.Releasing{Pod: replica.Pod, Signal: signal}) // no line reads as not tested
 	}
 }
 
 // due returns the stamp of the pod's stop signal, if it has had one, and whether to release its request.
-func (h *holds) due(state *view.State, replica record.Replica, signalled *float64) (*float64, bool) {
+func (h *holds) due(state *view.State, replica record.Replica) (signalled *float64, due bool) {
 	w := h.experiment.workload
-	process := lines.Process{Pod: replica.Pod, Container: w.Container}
 	pod := state.Pods[view.Name{Namespace: w.Namespace, Name: replica.Pod}]
-	if pod == nil || pod.IP != replica.IP && pod.IP != "" {
-		return signalled, true
+	gone := pod == nil || pod.IP != replica.IP && pod.IP != "" // a StatefulSet reuses names
+	if signal := state.Signals[lines.Process{Pod: replica.Pod, Container: w.Container}]; signal != nil && signal.T >= h.since && (gone || pod.Deleting) {
+		return &signal.T, true
 	}
-	signal := state.Signals[process]
-	if !pod.Deleting || signal == nil || signal.T < h.since {
-		return signalled, false
-	}
-	if signalled == nil {
-		signalled = &signal.T
-	}
-	if exit := state.Exits[process]; exit != nil && exit.T >= h.since {
-		return signalled, true
-	}
-	listener := state.Listeners[view.Port{Pod: replica.Pod, Number: replica.Port}]
-	if listener != nil && !listener.Open && listener.T >= h.since {
-		return signalled, state.Latest >= max(listener.T, *signalled)+holdPastClose
-	}
-	// A process that ignores its signal serves on until it is killed, and that cuts what is in flight.
-	return signalled, !signal.Ignored && state.Latest >= *signalled+holdPastSignal
+	return nil, gone
 }
 
 // finish waits for the releases under way. Call it before the run ends.

@@ -140,11 +140,19 @@ func (e *env) runFault(ctx context.Context, c cell.Cell, manifests manifest.Set,
 	}
 	var result *analysis.Result
 	err = e.measure(ctx, cluster, title, func(ctx context.Context, session *lab.Session, feed *tui.Feed) (err error) {
-		result, err = session.Run(ctx, c, lab.Options{Record: path, Manifests: manifests, Analysis: format.Options(), Recording: feed.Follow})
+		result, err = session.Run(ctx, c, lab.Options{Record: path, Manifests: manifests, Analysis: analysisFor(format), Recording: feed.Follow})
 		return err
 	})
 	if result == nil {
 		return err
 	}
 	return e.conclude(format, []*analysis.Result{result}, err)
+}
+
+// analysisFor says what the result of one cell must keep. Its table is the summary, with a timeline.
+func analysisFor(format report.Format) analysis.Options {
+	if format == report.Table {
+		return analysis.Options{}
+	}
+	return format.Options()
 }

@@ -84,7 +84,7 @@ func recordPath(chosen, name string) (string, error) {
 		if err == nil {
 			err = errors.New("it exists, and the lab never overwrites a record")
 		}
-		return "", fmt.Errorf("--record %s: %w: choose another name", chosen, err)
+		return "", fmt.Errorf("%s: %w: choose another name", chosen, err)
 	}
 	return chosen, nil
 }

@@ -22,6 +22,7 @@ var commands = []func(*env) *cobra.Command{
 	newDoctor,
 	newLoad,
 	newFault,
+	newTune,
 	newRun,
 	newCatalog,
 	newCalibrate,

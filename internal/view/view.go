@@ -33,9 +33,8 @@ type State struct {
 	Clients map[string]Traffic
 	// Reached holds the stamp of the latest connection or answer, by the pod's address or name.
 	Reached map[string]float64
-	// Signals, Exits and Listeners hold the latest of each container or port.
+	// Signals and Listeners hold the latest of each container or port.
 	Signals   map[lines.Process]*lines.Signal
-	Exits     map[lines.Process]*lines.Exit
 	Listeners map[Port]*lines.Listener
 	// Pressure is nil until an agent has reported on the host.
 	Pressure *lines.Pressure
@@ -120,8 +119,6 @@ func (s *State) apply(line lines.Line) {
 		s.Rules[line.Node] = line
 	case *lines.Signal:
 		s.Signals[line.Process] = line
-	case *lines.Exit:
-		s.Exits[line.Process] = line
 	case *lines.Listener:
 		s.Listeners[Port{line.Pod, line.Port}] = line
 	case *lines.Connection:
@@ -152,7 +149,7 @@ func (v *View) Reset() {
 	v.state = State{
 		Pods: map[Name]*lines.Pod{}, Slices: map[Name]*lines.Slice{}, Nodes: map[string]*lines.Node{},
 		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Reached: map[string]float64{},
-		Signals: map[lines.Process]*lines.Signal{}, Exits: map[lines.Process]*lines.Exit{}, Listeners: map[Port]*lines.Listener{},
+		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{},
 	}
 }
 

@@ -124,7 +124,7 @@ func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (r
 			strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0
 		wanted := ptr.Deref(s.Spec.Replicas, 1)
 		return rollout{wanted, s.Status.ReadyReplicas, s.Status.ObservedGeneration >= s.Generation && (byHand || s.Status.UpdatedReplicas == wanted),
-			flatten(s.Spec.Selector, s.Spec.Template.Labels)}, nil
+			Flatten(s.Spec.Selector, s.Spec.Template.Labels)}, nil
 	case DaemonSet:
 		d, err := apps.DaemonSets(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
 		if err != nil {
@@ -133,7 +133,7 @@ func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (r
 		byHand := d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
 		wanted := d.Status.DesiredNumberScheduled
 		return rollout{wanted, d.Status.NumberReady, d.Status.ObservedGeneration >= d.Generation && (byHand || d.Status.UpdatedNumberScheduled == wanted),
-			flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
+			Flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
 	}
 	d, err := apps.Deployments(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
 	if err != nil {
@@ -142,5 +142,5 @@ func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (r
 	wanted := ptr.Deref(d.Spec.Replicas, 1)
 	rolled := d.Spec.Paused || d.Status.UpdatedReplicas == wanted && d.Status.Replicas == wanted
 	return rollout{wanted, d.Status.ReadyReplicas, d.Status.ObservedGeneration >= d.Generation && rolled,
-		flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
+		Flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
 }

@@ -144,7 +144,7 @@ func listControllers(ctx context.Context, client kubernetes.Interface, namespace
 	add := func(kind Kind, name string, selector *metav1.LabelSelector, replicas int32, template corev1.PodTemplateSpec) {
 		all = append(all, &Controller{
 			Kind: kind, Namespace: namespace, Name: name,
-			Selector: flatten(selector, template.Labels), Replicas: int(replicas), Template: template,
+			Selector: Flatten(selector, template.Labels), Replicas: int(replicas), Template: template,
 		})
 	}
 	apps := client.AppsV1()
@@ -172,8 +172,8 @@ func listControllers(ctx context.Context, client kubernetes.Interface, namespace
 	return all, nil
 }
 
-// flatten turns a selector into plain labels. An expression becomes the value that the template gives its key.
-func flatten(selector *metav1.LabelSelector, template map[string]string) map[string]string {
+// Flatten turns a selector into plain labels. An expression becomes the value that the template gives its key.
+func Flatten(selector *metav1.LabelSelector, template map[string]string) map[string]string {
 	flat := map[string]string{}
 	maps.Copy(flat, selector.MatchLabels)
 	for _, expression := range selector.MatchExpressions {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -168,7 +169,7 @@ func fault(t *testing.T, args ...string) measurement {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "record.jsonl")
 	m := measurement{outcome: lab(t, append([]string{"fault", "--record", path, "-o", "json"}, args...)...)}
-	t.Cleanup(func() { keepOnFailure(t, path) })
+	t.Cleanup(func() { keep(t, path) })
 	m.cellResult = m.cell(t)
 	t.Logf("fault %v: %s, %d of %d requests failed\n%s", args, m.Verdict.Decision, m.Failures, m.Requests, m.Stderr)
 	var runs []*record.Run
@@ -181,9 +182,11 @@ func fault(t *testing.T, args ...string) measurement {
 	return m
 }
 
-func keepOnFailure(t *testing.T, path string) {
-	if data, err := os.ReadFile(path); err == nil && t.Failed() {
-		kept := filepath.Join(os.TempDir(), "kubectl-lab-"+strings.ReplaceAll(t.Name(), "/", "-")+".jsonl")
+// keep saves the record of a test that failed, or every record if KUBECTL_LAB_E2E_RECORDS names a folder.
+func keep(t *testing.T, path string) {
+	folder := os.Getenv("KUBECTL_LAB_E2E_RECORDS")
+	if data, err := os.ReadFile(path); err == nil && (t.Failed() || folder != "") {
+		kept := filepath.Join(cmp.Or(folder, os.TempDir()), "kubectl-lab-"+strings.ReplaceAll(t.Name(), "/", "-")+".jsonl")
 		if os.WriteFile(kept, data, 0o644) == nil {
 			t.Logf("the record is kept as %s", kept)
 		}
