@@ -52,8 +52,9 @@ guest: ## Run the tests of kernel interfaces under Debian's stock kernel, in QEM
 	@hack/setup kernel
 	hack/guest-tests
 
-bench: ## Run the benchmarks that need no cluster
-	go test -vet=off -run '^$$' -bench . -p 1 $(PACKAGES)
+bench: build ## Run the benchmarks that need no cluster
+	go test -vet=off -run '^$$' -bench . -p 1 -timeout 30m $(PACKAGES)
+	hack/bench/judge bin/labjudge
 
 docs: ## Generate docs/commands.md
 	@mkdir -p bin
