@@ -122,5 +122,4 @@ var descriptions = map[string]string{
 	"cell.Band.hi":                "The latest time.",
 	"cell.AfterReset.life":        "How long after the reset.",
 	"cell.AfterReset.outcome":     "The outcome that is excused.",
-	"cell.AfterReset.any":         "Excuse every outcome, after a failure of any kind.",
 }

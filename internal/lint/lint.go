@@ -99,7 +99,7 @@ func checkRuleNames(names []string) error {
 
 // Check applies the rules to each workload. Beside an error, the report covers the workloads that could be read.
 func (m *Manifests) Check(options Options) (Report, error) {
-	report := Report{Findings: []Finding{}, Unchecked: []Note{}}
+	report := Report{Findings: []Finding{}, Unchecked: append([]Note{}, m.others...)}
 	if err := checkRuleNames(options.Ignore); err != nil {
 		return report, err
 	}

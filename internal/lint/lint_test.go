@@ -95,6 +95,8 @@ func TestRules(t *testing.T) {
 		{[]string{end, end + "  publishNotReadyAddresses: yes\n"}, "40 routes-to-unready: routed from when a pod has an address until it is gone, whatever its probes and hooks"},
 		{[]string{end, end + "  publishNotReadyAddresses: true\n  clusterIP: None\n"}, ""},
 		{[]string{"targetPort: http", "targetPort: web"}, "39 unknown-target-port: web is not among the ports' names [http]\n3 unchecked"},
+		{[]string{"preStop", "prestop"}, "28 stops-while-routed: preStop 0 s < propagation 1.7 s"},
+		{[]string{"apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout"}, "3 unchecked"},
 		{[]string{"image: shop:1", "#", sleep, ""}, "3 unchecked"},
 	}
 	var all strings.Builder
@@ -160,6 +162,7 @@ func TestBadInput(t *testing.T) {
 		edited(t, "replicas: 3", `replicas: "3"`):                               "f.yaml:3: spec.replicas cannot be a string",
 		edited(t, annotations, "annotations: {kubectl-lab/shutdown-hold: '2'}"): "write a duration such as 5s",
 		edited(t, annotations, "annotations: {kubectl-lab/lint-ignore: all}"):   `no rule called "all"`,
+		edited(t, "Deployment", "deployment"):                                   `apps has no kind "deployment"`,
 		"&a {apiVersion: v1, kind: Service, spec: *a}":                          "contains itself",
 	} {
 		if _, err := check(text); err == nil || !strings.Contains(err.Error(), want) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/yamlfile"
 )
@@ -24,6 +26,8 @@ type Manifests struct {
 	services    []*service
 	budgets     []*budget
 	autoscalers []*autoscaler
+	// others are workloads of kinds that the rules do not know.
+	others []Note
 	// objects counts those of every kind.
 	objects int
 	// live says that the objects come from a cluster, so that what is missing does not exist.
@@ -128,16 +132,29 @@ func (m *Manifests) addObject(from origin) error {
 	case "autoscaling HorizontalPodAutoscaler":
 		return decode(from.node, &autoscaler{origin: from}, &m.autoscalers)
 	}
+	switch {
+	case group == "apps" && !slices.Contains([]string{"ReplicaSet", "ControllerRevision"}, kind):
+		return fmt.Errorf("apps has no kind %q: write Deployment, StatefulSet or DaemonSet", kind)
+	case group == "v1" && strings.EqualFold(kind, "Service"):
+		return fmt.Errorf("v1 has no kind %q: write Service", kind)
+	case group != "batch" && yamlfile.Find(from.node, "spec", "template", "spec", "containers") != nil:
+		name := ""
+		if metadata := yamlfile.Find(from.node, "metadata"); metadata != nil {
+			name = text(metadata, "name")
+		}
+		place := Place{File: from.file, Line: from.line(), Template: from.template, Workload: kind + "/" + name}
+		m.others = append(m.others, Note{place, "only the Deployments, StatefulSets and DaemonSets of apps/v1 are"})
+	}
 	return nil
 }
 
-// decode goes by way of JSON, as the API server does.
+// decode goes by way of JSON and minds the case of keys, as the API server does.
 func decode[T any](node *yaml.Node, object *T, list *[]*T) error {
 	asJSON, err := yamlfile.JSON(node)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(asJSON, object); err != nil {
+	if err := kubejson.Unmarshal(asJSON, object); err != nil {
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return fmt.Errorf("%s cannot be a %s: the API server would refuse this object too", mismatch.Field, mismatch.Value)
 		}

@@ -8,11 +8,11 @@ import (
 
 // What the lab's own steps cost, as measured on kind.
 const (
-	setUp    seconds = 9 // deploy, and the first rest
-	rest     seconds = 2.5
+	setUp    seconds = 5 // deploy, and the first rest
+	rest     seconds = 2
 	podStart seconds = 2.5
 	// leastObservation is how long a run goes on after its last act.
-	leastObservation seconds = 3
+	leastObservation seconds = 1
 )
 
 // Estimate returns about how long a cell takes on a running cluster.
@@ -23,7 +23,7 @@ func Estimate(c cell.Cell, facts Facts) time.Duration {
 		acts += secondsOf(flap.Rest + flap.Duration)
 	}
 	p := Derive(c, facts)
-	run := rest + max(acts+max(leastObservation, s.settling()), s.lastEdge(&p, acts)+s.timeout)
+	run := rest + max(acts+max(leastObservation, s.settling()), s.lastEdge(&p, acts))
 	total := setUp + seconds(c.Spec.Runs+c.Spec.Warmups)*run
 	return total.rounded().Duration().Std().Round(time.Second)
 }

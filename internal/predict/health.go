@@ -38,6 +38,10 @@ func cannotServe(s scene) cell.Prediction {
 		p = window(start.after(cell.FromFault), end.after(cell.FromFault),
 			"Once its latch trips it tells each connection to leave, so failures end %s after the fault.", end)
 	}
+	if !s.fresh() && s.picksAtRandom() {
+		on := s.onTarget()
+		p.Why += fmt.Sprintf(" In most runs %d to %d of the %d connections are on it.", on.least, on.most, s.connections())
+	}
 	p.Certain, p.Flaps = sure && s.targetInUse(), s.flaps()
 	if !sure || s.flaps() {
 		return p

@@ -13,9 +13,15 @@ import (
 // badPicks is the most times in a row that any of the clients' connections,
 // redialled, lands on the same bad replica.
 func (s scene) badPicks() int {
-	connections := float64(s.clients.Kept() * s.Nodes)
-	// IPVS picks in rotation, but the order in which connections redial is not fixed, so chance bounds it too.
-	return int(math.Ceil(math.Log(connections/negligible)/math.Log(float64(s.replicas)))) - 1
+	if s.Dataplane == "ipvs" && s.clients.OnTarget == 0 {
+		// Each node picks in rotation, so each round leaves one share, and the last connection gets one bad pick at most.
+		picks := 1
+		for left := s.clients.Kept(); left > 1; left = (left + s.replicas - 1) / s.replicas {
+			picks++
+		}
+		return picks
+	}
+	return int(math.Ceil(math.Log(float64(s.connections())/negligible)/math.Log(float64(s.replicas)))) - 1
 }
 
 // sessionCheck is the longest that the check takes to give up on a silent session:
@@ -28,13 +34,17 @@ func (s scene) sessionCheck() seconds {
 // escape is how long the clients take to leave a silent replica that is still
 // routed to. It is not ok for clients that never do.
 func (s scene) escape() (limit seconds, how string, ok bool) {
-	picks := s.badPicks()
-	switch {
-	case s.replicas == 1:
+	if s.replicas < 2 {
 		return 0, "", false
+	}
+	switch picks := s.badPicks(); {
 	case s.keptHTTP1():
-		limit = seconds(picks) * s.turn()
-		return limit, fmt.Sprintf("Each connection on the pod loses a request and picks again, up to %d times in a row, one turn of %s apart.", picks, s.turn()), true
+		how = fmt.Sprintf("Each connection on the pod loses a request and picks again, up to %d times in a row, one turn of %s apart", picks, s.turn())
+		if s.picksAtRandom() {
+			lost := s.wrongPicks()
+			how += fmt.Sprintf(": %d to %d requests in most runs", lost.least, lost.most)
+		}
+		return seconds(picks) * s.turn(), how + ".", true
 	case s.clients.SessionCheck != nil:
 		limit = seconds(picks+1) * s.sessionCheck()
 		return limit, fmt.Sprintf("The check gives up on a silent session within %s and picks again, up to %d times in a row.", s.sessionCheck(), picks), true

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,6 +88,18 @@ func TestThePublishedBands(t *testing.T) {
 		if test.got.String() != test.want {
 			t.Errorf("%s: got %s, want %s", test.name, test.got, test.want)
 		}
+	}
+}
+
+func TestThePublishedCounts(t *testing.T) {
+	eight := parse(t, "fault: {kind: app-stall}, clients: {connections: 8}")
+	http1, h2c := newScene(eight, published), newScene(parse(t, "fault: {kind: app-stall}, clients: {protocol: h2c}"), published)
+	got := []likely{http1.onTarget(), h2c.onTarget(), http1.wrongPicks(), h2c.wrongPicks()}
+	if want := []likely{{7, 17}, {0, 3}, {12, 39}, {0, 9}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if escape, _, _ := newScene(eight, Facts{Dataplane: "ipvs"}).escape(); escape.String() != "0.64 s" {
+		t.Errorf("IPVS lets go after %s", escape)
 	}
 }
 

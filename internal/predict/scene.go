@@ -115,6 +115,6 @@ func (s scene) targetInUse() bool {
 	if s.fresh() {
 		return s.surelyHits(s.Nodes)
 	}
-	allMiss := math.Pow(1-1/float64(s.replicas), float64(s.clients.Kept()*s.Nodes))
+	allMiss := math.Pow(1-1/float64(s.replicas), float64(s.connections()))
 	return s.turn() <= lastFailureSlack && (s.clients.OnTarget > 0 || allMiss <= negligible)
 }

@@ -74,7 +74,7 @@ const backlogCost seconds = 0.0002
 
 // backlog is how long the server needs after a stall to reach the requests that are still awaited.
 func (s scene) backlog() seconds {
-	sessions := cmp.Or(s.clients.OnTarget, s.clients.Kept()*s.Nodes)
+	sessions := cmp.Or(s.clients.OnTarget, s.connections())
 	return seconds(sessions) * s.duration / s.turn() * backlogCost
 }
 

@@ -63,7 +63,7 @@ func SyntaxError(file string, err error) error {
 		}
 	}
 	if strings.Contains(text, "cannot start any token") {
-		text += " (indent with spaces, not tabs)"
+		text += " (such as a tab, a backquote or @)"
 	}
 	return fmt.Errorf("%s: not valid YAML: %s", file, text)
 }
