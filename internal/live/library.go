@@ -201,7 +201,7 @@ func (s Snapshot) Outcome() (results []*analysis.Result, errs []*analysis.FileEr
 	return results, errs, status
 }
 
-// Contain, when deferred, turns a panic into an error. A panic beside a
+// Contain turns a panic into an error, if it is deferred. A panic beside a
 // full-screen view would end the process and leave the terminal raw.
 func Contain(err *error) {
 	if cause := recover(); cause != nil {

@@ -3,6 +3,7 @@ package timeline
 import (
 	"fmt"
 	"math"
+	"slices"
 	"sort"
 	"strings"
 
@@ -56,10 +57,6 @@ func (a Axis) Ruler(origin float64) (labels, ticks Row) {
 // Draw draws the lane's states up to a time, with a dot for each event and its label where there is room.
 func (l *Lane) Draw(a Axis, until float64) Row {
 	row := BlankRow(a.Columns)
-	type mark struct {
-		column int
-		labels []string
-	}
 	var marks []mark
 	for column := range row {
 		cell := a.Cell(column)
@@ -84,20 +81,38 @@ func (l *Lane) Draw(a Axis, until float64) Row {
 			marks = append(marks, here)
 		}
 	}
+	writeCaptions(row, marks)
+	return row
+}
+
+// mark is the events of one column.
+type mark struct {
+	column int
+	labels []string
+}
+
+// writeCaptions puts each mark's labels after it or, for the last mark, else before it.
+// They never hide the stretch in which a node is stale.
+func writeCaptions(row Row, marks []mark) {
+	stale, free := stateCells[Stale], 0
 	for i, m := range marks {
-		end := a.Columns
+		end := len(row)
 		if i+1 < len(marks) {
 			end = marks[i+1].column - 1
 		}
-		// A label must not hide the stretch in which a node is stale.
-		for column := m.column + 1; column < end; column++ {
-			if row[column] == stateCells[Stale] {
-				end = column
+		if at := slices.Index(row[m.column:], stale); at >= 0 {
+			end = min(end, m.column+at)
+		}
+		text := caption(m.labels, end-m.column-1)
+		row.write(m.column+1, text, Plain)
+		if text == nil && end == len(row) {
+			before := caption(m.labels, m.column-free)
+			if at := m.column - len(before); !slices.Contains(row[at:m.column], stale) {
+				row.write(at, before, Plain)
 			}
 		}
-		row.write(m.column+1, caption(m.labels, end-m.column-1), Plain)
+		free = m.column + len(text) + 3
 	}
-	return row
 }
 
 // caption joins as many of the labels as fit, and prefers the last ones, which explain the state that follows.
@@ -130,8 +145,7 @@ func DrawWindows(a Axis, windows []Span) Row {
 func (c *Client) DrawRequests(a Axis, windows []Span) Row {
 	row := DrawWindows(a, windows)
 	started := c.Started(a.Span)
-	sparse := len(started) <= a.Columns/2
-	if sparse {
+	if len(started) <= a.Columns/2 {
 		// The latest few that started earlier may still be in flight.
 		earlier := c.Started(Span{math.Inf(-1), a.From})
 		for _, requests := range [][]*lines.Request{earlier[max(0, len(earlier)-a.Columns):], started} {
@@ -144,7 +158,9 @@ func (c *Client) DrawRequests(a Axis, windows []Span) Row {
 		switch bucket := c.Bucket(a.Cell(column)); {
 		case bucket.Failures > 0:
 			row[column] = failureCell
-		case bucket.Requests > 0 && (sparse || row[column] != windowCell):
+		case bucket.Requests > 0 && row[column] == windowCell:
+			row[column].Glyph = '•'
+		case bucket.Requests > 0:
 			row[column] = Cell{'•', Good}
 		}
 	}
@@ -172,16 +188,14 @@ func (t *Timeline) DrawLatency(c *Client, a Axis) Row {
 	return row
 }
 
-// DrawTraffic lays a client's latency, and then its failures, over the shaded windows in one row.
+// DrawTraffic is DrawRequests with a bar of latency in place of each request that succeeded.
 func (t *Timeline) DrawTraffic(c *Client, a Axis, windows []Span) Row {
-	row := DrawWindows(a, windows)
+	row := c.DrawRequests(a, windows)
 	for column, bar := range t.DrawLatency(c, a) {
-		switch from, to := bounds(c.failures, a.Cell(column)); {
-		case to > from:
-			row[column] = failureCell
-		case bar.Glyph != ' ' && row[column] == windowCell:
+		switch row[column] {
+		case Cell{'•', Accent}:
 			row[column].Glyph = bar.Glyph
-		case bar.Glyph != ' ':
+		case Cell{'•', Good}:
 			row[column] = bar
 		}
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
+// longName is the length beyond which a pod is called by its suffix.
+const longName = 15
+
 // routing is the addresses that receive new connections from a time on.
 type routing struct {
 	t   float64
@@ -119,7 +122,10 @@ func (s *scene) reroute(t float64, before, after []string) (Step, bool) {
 		names := make([]string, len(ips))
 		for i, ip := range ips {
 			names[i] = s.nameOf(ip)
-			labels = append(labels, sign+suffixOf(names[i]))
+			suffix := suffixOf(names[i])
+			if labels = append(labels, sign+suffix); len(names[i]) > longName {
+				names[i] = "…" + suffix
+			}
 		}
 		if len(ips) > 0 {
 			details = append(details, verb+" "+strings.Join(names, ", "))

@@ -130,7 +130,7 @@ func (t *Timeline) story(run *record.Run) story {
 		}
 	}
 	if at := run.Acts.Heal; at != nil && s.originName != "deletion" {
-		s.rows = slices.Insert(s.rows, 0, milestone{"fault", at, "healed"})
+		s.rows = slices.Insert(s.rows, 0, milestone{"fault in force", at, "healed"})
 	}
 	if at := run.Acts.Resume; at != nil {
 		s.rows = append(s.rows, milestone{"kube-proxy frozen", at, "resumed"})

@@ -154,12 +154,12 @@ func New(header *record.Header, run *record.Run) *Timeline {
 	return t
 }
 
-// Action is the stretch from the fault to the last failure or change of routing,
+// Action is the stretch from the fault to the last failure, heal, close or drop,
 // with a margin. It is the whole run if nothing happened.
 func (t *Timeline) Action() Span {
 	action := Span{t.Origin, t.Origin}
 	for _, event := range t.Events {
-		if event.Lane.Kind != PodLane || event.closes {
+		if event.Lane.Kind == FaultLane || event.Lane.Kind == ConnectionsLane || event.closes || len(event.drops) > 0 {
 			action.To = max(action.To, event.T)
 		}
 	}

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -77,8 +78,64 @@ func TestAnOpenRunTakesItsFaultAndEndFromItsLines(t *testing.T) {
 	}
 }
 
+func TestActionLeavesOutTheReplacement(t *testing.T) {
+	run := timelinetest.Run(0, 3)
+	run.Lines = append(run.Lines, &lines.Rules{Head: lines.Head{T: run.Start + 3100}, Node: "worker", Backends: []string{"10.0.0.2:8080", "10.0.0.3:8080"}})
+	line := New(header, run)
+	if action := line.Action(); !action.Holds(line.Origin) || !action.Holds(line.Origin+657) || action.Length() > 1000 {
+		t.Errorf("the action is %v, with the fault at %g", action, line.Origin)
+	}
+}
+
+func TestSummaryOfAStallCountsFromTheFault(t *testing.T) {
+	run := timelinetest.Run(0, 40)
+	run.Lines, run.Acts.Heal = run.Lines[:3], new(*run.Acts.Fault+1000)
+	got := strings.Join(Summary(header, run, 60), "\n")
+	want := `
+  time from fault  0               0.5 s          1.0 s
+  fault in force   ───────────────────────────────┤ 1 s
+  EndpointSlice    ──────────────────────────── kept the pod
+  failed requests  ×××××××××××××××××××××××××× 40`[1:]
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestAbsurdStampsDrawRowsOfTheRightWidth(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		run := timelinetest.Run(0, 3)
+		run.Requests, run.Acts.Heal = run.Requests[100:106], new(run.End)
+		stamps := []*float64{&run.Start, &run.End, run.Acts.Fault, run.Acts.Heal, &run.Requests[2].T, &run.Requests[2].Duration}
+		for _, line := range run.Lines {
+			stamps = append(stamps, &line.Header().T)
+		}
+		absurd := rapid.OneOf(rapid.SampledFrom([]float64{0, 1e17, -1e17, math.MaxFloat64, -math.MaxFloat64}), rapid.Float64())
+		for range rapid.IntRange(1, 6).Draw(t, "changes") {
+			*stamps[rapid.IntRange(0, len(stamps)-1).Draw(t, "which")] = absurd.Draw(t, "stamp")
+		}
+		line := New(header, run)
+		Summary(header, run, 80)
+		for _, span := range []Span{line.Span, line.Action(), {line.To - 1, line.To}} {
+			axis := Axis{span, 40}
+			labels, ticks := axis.Ruler(line.Origin)
+			rows := []Row{labels, ticks}
+			for _, lane := range line.Lanes {
+				rows = append(rows, lane.Draw(axis, line.To))
+			}
+			for _, client := range line.Clients {
+				rows = append(rows, client.DrawRequests(axis, []Span{line.Span}), line.DrawTraffic(&client, axis, nil))
+			}
+			if slices.ContainsFunc(rows, func(row Row) bool { return len(row) != axis.Columns }) {
+				t.Fatalf("a row of %v has another width than %d", span, axis.Columns)
+			}
+		}
+	})
+}
+
 func TestDraw(t *testing.T) {
-	line := New(header, timelinetest.Run(0, 3))
+	run := timelinetest.Run(0, 3)
+	run.Requests = run.Requests[:110]
+	line := New(header, run)
 	axis := Axis{Span{line.Origin - 100, line.Origin + 900}, 50}
 	labels, _ := axis.Ruler(line.Origin)
 	got := []string{labels.String()}
@@ -95,8 +152,8 @@ func TestDraw(t *testing.T) {
 		"─────●-old────────────────────────────────────────",
 		"─────══════════════════════════════●-old──────────",
 		"─────════════════════════════════════●-old────────",
-		"•••••░×××░░░░░░•••••••••••••••••••••••••••••••••••",
-		"▁▁▁▁▁▁×××▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁▁",
+		"••••••×××•░░░░░                                   ",
+		"▁▁▁▁▁▁×××▁░░░░░                                   ",
 	}
 	if !slices.Equal(want, got) {
 		t.Errorf("got:\n%s", strings.Join(got, "\n"))

@@ -59,7 +59,13 @@ func (m *model) body() []string {
 	case m.framed == nil:
 		return []string{m.faint.paint("Reading the record again…")}
 	}
-	return m.chart().view()
+	chart := m.chart().view()
+	// One run follows hard on another, so any room that is left shows those that are over.
+	if c := m.current(); m.following && len(c.Runs) > 1 && m.bodyHeight()-len(chart) > len(c.Runs)+2 {
+		page := m.page(c, m.cell.run, m.width)
+		return slices.Concat(chart, []string{""}, page.lines[page.runAt[0]-1:])
+	}
+	return chart
 }
 
 // log is the latest messages of the work.

@@ -12,6 +12,8 @@ import (
 const (
 	// fewestDetails is how many lines below the chart are kept for the failure or the events.
 	fewestDetails = 4
+	// ampleDetails holds a failure with its cause and fix, which matter more than a second row for each client.
+	ampleDetails = 8
 	// chartTrim is the lines of the chart that are not lanes: two for the ruler and one for the legend.
 	chartTrim = 3
 )
@@ -86,7 +88,11 @@ func (c chart) tracks(density density) []track {
 func (c chart) fitted() (tracks []track, shown int) {
 	room := max(1, c.height-chartTrim-fewestDetails)
 	for _, density := range []density{full, compact, tight} {
-		if tracks = c.tracks(density); len(tracks) <= room {
+		spare := 0
+		if density == full {
+			spare = ampleDetails - fewestDetails
+		}
+		if tracks = c.tracks(density); len(tracks)+spare <= room {
 			break
 		}
 	}
@@ -127,7 +133,7 @@ func (c chart) view() []string {
 		hidden = fmt.Sprintf("↑%d ↓%d", top, len(tracks)-shown-top)
 	}
 	out = append(out, spread(c.legend(), hidden, c.width))
-	if c.height-len(out) > fewestDetails {
+	if c.height-len(out) > ampleDetails {
 		out = append(out, "")
 	}
 	return append(out, c.details(c.height-len(out))...)

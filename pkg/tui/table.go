@@ -173,4 +173,3 @@ func moved(msg tea.KeyMsg, at, length, page int) int {
 
 // tableRoom is how many rows fit between the heading and the few lines about the selected cell.
 func tableRoom(rows, height int) int { return max(1, min(rows, height-6)) }
-

@@ -58,10 +58,10 @@ func (t theme) row(row timeline.Row, cursor int) string {
 	for column, cell := range row {
 		next := t.tones[cell.Tone]
 		if column == cursor {
-			cell.Glyph = cmp.Or(crossed[cell.Glyph], cell.Glyph)
-			if cell.Glyph == '│' {
+			switch cell.Glyph = cmp.Or(crossed[cell.Glyph], cell.Glyph); cell.Glyph {
+			case '│':
 				next = t.faint
-			} else if cell.Glyph == '×' {
+			case '×':
 				next = ink{next.on + t.reverse.on, t.reverse.off}
 			}
 		}

@@ -90,7 +90,7 @@ func TestAResizeChangesHowMuchTheChartShows(t *testing.T) {
 
 func TestWatchFollowsAFolderThatDoesNotExistYet(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "records")
-	u := start(t, watching, live.Watch(dir), 100, 30)
+	u := start(t, watching, live.Watch(dir), 100, 50)
 	u.sees("Waiting for a record")
 
 	w := sample.Create(t, filepath.Join(dir, "shop.jsonl"), sample.Header("shop"))
@@ -110,7 +110,7 @@ func TestWatchFollowsAFolderThatDoesNotExistYet(t *testing.T) {
 	u.presses("n").sees("× 2 of 7", "f follow")
 	sample.Append(t, w, sample.Run(1, 9))
 	u.sees("shop › run 1", "median 8 (50%: 7–9)", "× 2 of 7")
-	u.presses("f").sees("shop › run 2", "× 1 of 9")
+	u.presses("f").sees("shop › run 2", "× 1 of 9", "run 1 ✗ disagrees 7 of 400", "› run 2")
 	sample.Finish(t, w)
 	u.sees("✗ fails finished", "run 1 ✗", "run 2 ✗")
 
