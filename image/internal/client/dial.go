@@ -151,7 +151,7 @@ func (s *socket) end(cause error) {
 		_, line.Error = classify(cause)
 	}
 	s.report.emit(line)
-	_ = s.Conn.Close()
+	_ = s.Close()
 }
 
 func (s *socket) line(what string) *lines.Socket {

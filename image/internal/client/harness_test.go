@@ -2,11 +2,13 @@ package client
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,12 +127,16 @@ func listen(t testing.TB) net.Listener {
 	return listener
 }
 
-// closedAddress returns an address that refuses connections.
+// closedAddress returns an address that refuses connections. It has a loopback IP
+// to itself, so that no parallel test can be given the same port.
 func closedAddress(t testing.TB) string {
-	listener := listen(t)
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.1.%d:0", 1+closedAddresses.Add(1)%250))
+	must(t, err)
 	must(t, listener.Close())
 	return listener.Addr().String()
 }
+
+var closedAddresses atomic.Int32
 
 // serveRaw gives each connection, with its number from 0, to serve, and then closes it.
 func serveRaw(t testing.TB, serve func(n int, conn net.Conn)) string {

@@ -149,19 +149,53 @@ func nginx(signal syscall.Signal, options string) func(*testing.T) (string, func
 		address, dir := closedAddress(t), t.TempDir()
 		config := filepath.Join(dir, "nginx.conf")
 		must(t, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, dir, address, options, strings.Repeat("x", 4000)), 0o600))
-		server := exec.Command("nginx", "-e", "stderr", "-c", config)
-		server.Stderr = t.Output()
-		must(t, server.Start())
-		t.Cleanup(func() {
-			_ = server.Process.Signal(syscall.SIGTERM)
-			_ = server.Wait()
-		})
-		eventually(t, "nginx to listen", func() bool {
-			conn, err := net.Dial("tcp", address)
-			return err == nil && conn.Close() == nil
-		})
-		return address, func() { _ = server.Process.Signal(signal) }
+		return address, runServer(t, address, signal, exec.Command("nginx", "-e", "stderr", "-c", config))
 	}
+}
+
+// runServer starts a program, waits until it listens, and returns the way to signal it.
+func runServer(t *testing.T, address string, signal syscall.Signal, server *exec.Cmd) (stop func()) {
+	server.Stderr = t.Output()
+	must(t, server.Start())
+	t.Cleanup(func() {
+		_ = server.Process.Signal(syscall.SIGTERM)
+		_ = server.Wait()
+	})
+	eventually(t, server.Path+" to listen", func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	return func() { _ = server.Process.Signal(signal) }
+}
+
+// pythonServer drains on SIGUSR1, and has no handler for SIGTERM.
+const pythonServer = `
+import http.server as h, signal, sys
+class Handler(h.SimpleHTTPRequestHandler):
+    def log_message(*_): pass
+h.socket.getfqdn = str  # no DNS
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit())
+with h.ThreadingHTTPServer((sys.argv[1], int(sys.argv[2])), Handler) as server:
+    server.daemon_threads = False
+    server.serve_forever()
+`
+
+func python(signal syscall.Signal) func(*testing.T) (string, func()) {
+	return func(t *testing.T) (string, func()) {
+		address := closedAddress(t)
+		host, port, _ := net.SplitHostPort(address)
+		return address, runServer(t, address, signal, exec.Command("python3", "-c", pythonServer, host, port))
+	}
+}
+
+func TestHoldOnPython(t *testing.T) {
+	if _, err := exec.LookPath("python3"); err != nil {
+		t.Skip("needs python3 on the PATH")
+	}
+	runTogether(t, map[string]holdCase{
+		"drains":     {protocol: cell.HTTP1, serve: python(syscall.SIGUSR1), want: lines.HeldFinished},
+		"no handler": {protocol: cell.HTTP1, serve: python(syscall.SIGTERM), want: lines.HeldCut},
+	})
 }
 
 func TestHoldOnNginx(t *testing.T) {

@@ -117,8 +117,7 @@ func (l *keptLane) exchange(c *call) bool {
 		c.fail(stageRead, err)
 		return false
 	}
-	response := k.answers.read(l.to, c)
-	return response != nil && !response.Close
+	return k.answers.read(l.to, c).reusable
 }
 
 func (l *keptLane) close() {
@@ -157,14 +156,20 @@ func (r *answerReader) Read(p []byte) (n int, err error) {
 	return n, r.broken
 }
 
-// read takes one whole answer and gives the call its outcome. It returns nil if none came.
-func (r *answerReader) read(t *target, c *call) *http.Response {
-	fail := func(stage string, err error) *http.Response {
+// peer is what a whole answer tells of the other end.
+type peer struct {
+	reusable bool   // it will take another request on this connection
+	server   string // its Server header
+}
+
+// read takes one whole answer and gives the call its outcome.
+func (r *answerReader) read(t *target, c *call) peer {
+	fail := func(stage string, err error) peer {
 		if r.broken != nil {
 			err = r.broken
 		}
 		c.fail(stage, err)
-		return nil
+		return peer{}
 	}
 	var asked *http.Request
 	if t.request.method == http.MethodHead {
@@ -184,5 +189,5 @@ func (r *answerReader) read(t *target, c *call) *http.Response {
 	}
 	r.budget = headLimit
 	c.Outcome = t.outcomeOf(response.StatusCode)
-	return response
+	return peer{reusable: !response.Close, server: response.Header.Get("Server")}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,10 +37,12 @@ var manners = map[cell.Protocol][]manner{
 	cell.GRPC:  {withoutBody},
 }
 
-// drainsUnfinishedHeads reports whether a server, by its Server header, is known to wait for them in a graceful stop.
+// drainsUnfinishedHeads reports whether a server, by its Server header, is known
+// to treat one like any request in flight. Python's http.server, which has the
+// last two names, reads the head in the handler's own thread.
 func drainsUnfinishedHeads(server string) bool {
 	product, _, _ := strings.Cut(server, "/")
-	return product == "nginx" || product == "openresty"
+	return slices.Contains([]string{"nginx", "openresty", "BaseHTTP", "SimpleHTTP"}, product)
 }
 
 // sendHeld sends a request on a connection of its own, and keeps back what the
@@ -80,9 +83,7 @@ func (t *target) holdHTTP1(a *attempt, on *socket, r *request, how manner) {
 		return
 	}
 	a.whenDue(func() { _, _ = on.Write(message[first:]) })
-	if response := newAnswerReader(on).read(t, a.call); response != nil { //nolint:bodyclose // read to its end
-		a.server = response.Header.Get("Server")
-	}
+	a.server = newAnswerReader(on).read(t, a.call).server
 }
 
 func (t *target) holdH2(a *attempt, on *socket, r *request, how manner) {
