@@ -13,7 +13,7 @@ E2E := KUBECTL_LAB_E2E_BIN="$(CURDIR)/bin" hack/with-engine go test -tags e2e -v
 E2E_TIMEOUT := 40m
 
 .NOTPARALLEL:
-.PHONY: build install demo test lint e2e e2e-full guest bench docs dist clean help
+.PHONY: build install demo test lint e2e e2e-full guest bench docs picture dist clean help
 
 build: ## Build the plugin, labjudge and labd into bin/
 	go build -o bin/ ./cmd/...
@@ -59,6 +59,10 @@ bench: build ## Run the benchmarks that need no cluster
 docs: ## Generate docs/commands.md
 	@mkdir -p bin
 	go run ./hack/gendocs >bin/commands.md && mv bin/commands.md docs/
+
+picture: ## Draw docs/images/timeline.svg from a real record (needs tmux)
+	go build -o bin/ ./cmd/labjudge
+	go run ./hack/picture bin/labjudge $(PICTURE_RECORD) Enter Enter >bin/timeline.svg && mv bin/timeline.svg docs/images/
 
 dist: ## Build the release archives for PLATFORMS into dist/, and generate krew/lab.yaml
 	go run ./hack/dist -version "$(VERSION)" -platforms "$(PLATFORMS)" $(if $(RELEASE_URL),-url "$(RELEASE_URL)")
