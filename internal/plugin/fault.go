@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
@@ -50,7 +51,15 @@ runs were inconclusive.`,
 		},
 	}
 	for _, kind := range faults.Kinds() {
-		command.AddCommand(newFaultKind(e, kind))
+		sub := newFaultKind(e, kind)
+		command.AddCommand(sub)
+		// To find the kind after a flag, cobra must know which flags take no value.
+		sub.Flags().VisitAll(func(flag *pflag.Flag) {
+			if flag.NoOptDefVal != "" && command.Flags().Lookup(flag.Name) == nil {
+				command.Flags().Bool(flag.Name, false, "")
+				command.Flags().Lookup(flag.Name).Hidden = true
+			}
+		})
 	}
 	return command
 }

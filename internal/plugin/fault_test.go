@@ -1,0 +1,115 @@
+package plugin
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+)
+
+// typed runs a command line with a kubeconfig of that text.
+func typed(t *testing.T, kubeconfig string, args ...string) (stdout, stderr string, status int) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config")
+	if err := os.WriteFile(path, []byte(kubeconfig), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var out, errOut bytes.Buffer
+	status = Run(t.Context(), genericiooptions.IOStreams{In: strings.NewReader(""), Out: &out, ErrOut: &errOut}, append([]string{"--kubeconfig", path}, args...))
+	return out.String(), errOut.String(), status
+}
+
+func contextOf(server string) string {
+	return fmt.Sprintf(`{current-context: prod, contexts: [{name: prod, context: {cluster: prod}}], clusters: [{name: prod, cluster: {server: %q}}]}`, server)
+}
+
+func TestAWrongClusterGetsOneLineAndNoWrite(t *testing.T) {
+	var writes atomic.Int32
+	production := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			writes.Add(1)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"apiVersion":"v1","kind":"NodeList","items":[
+			{"metadata":{"name":"a"},"spec":{"providerID":"kind://docker/kind/a"}},{"metadata":{"name":"b"},"spec":{"providerID":"aws:///zone/i-1"}}]}`)
+	}))
+	defer production.Close()
+	stopped := httptest.NewServer(nil)
+	stopped.Close()
+
+	for kubeconfig, want := range map[string]string{
+		contextOf(production.URL): `context "prod" is not a kind cluster`,
+		contextOf(stopped.URL):    `cannot reach the API server of context "prod"`,
+		"":                        "no Kubernetes context is set",
+		"current-context: gone":   `has no context "gone"`,
+	} {
+		for _, args := range [][]string{{"fault", "app-stall"}, {"tune", "deploy/shop"}, {"heal"}, {"calibrate"}} {
+			stdout, stderr, status := typed(t, kubeconfig, args...)
+			if status != 2 || stdout != "" || !strings.Contains(stderr, want) || strings.Count(stderr, "\n") != 1 {
+				t.Errorf("%v: got status %d, %q and %q; want one line with %q", args, status, stdout, stderr, want)
+			}
+		}
+	}
+	if writes.Load() != 0 {
+		t.Errorf("the cluster got %d writes", writes.Load())
+	}
+}
+
+func TestBadUsageNamesTheFlagBeforeAnyClusterIsNeeded(t *testing.T) {
+	for line, want := range map[string]string{
+		"fault app-stal --runs 2":                   `no fault called "app-stal"`,
+		"fault app-stall --rate 0":                  "--rate: ",
+		"fault app-stall --shutdown-hold -1s":       "--shutdown-hold: ",
+		"fault app-stall --duration 8":              "such as 2s",
+		"fault app-stall -H broken":                 "--header: ",
+		"fault app-stall -o yaml":                   "--output: ",
+		"fault app-stall --port 80":                 "--port is for your own workload",
+		"fault app-stall deploy/shop --pre-stop 2s": "--pre-stop sets up the built-in server",
+		"fault app-stall shop":                      "TYPE/NAME: ",
+		"fault app-stall --record fault_test.go":    "never overwrites",
+		"fault pod-deletion --max-failures -1":      "--max-failures",
+		"fault pod-deletion -f missing.yaml":        "missing.yaml",
+		"tune":                                      "name the workload",
+		"tune deploy/shop --fault crash":            "choose one of pod-deletion",
+		"tune deploy/shop --extra-propagation -1s":  "cannot be negative",
+	} {
+		if _, stderr, status := typed(t, "", strings.Fields(line)...); status != 2 || !strings.Contains(stderr, want) {
+			t.Errorf("%s: got status %d and %q, want %q", line, status, stderr, want)
+		}
+	}
+}
+
+func TestFlagsReachTheCell(t *testing.T) {
+	for line, want := range map[string][]string{
+		"pod-deletion --shutdown-hold 0 --max-failures 3":                  {"hold: 0s", "kind: none", "maxFailures: 3"},
+		"blackhole --of target --flap 1s:2s --flap 3s:4s":                  {"of: target", "rest: 1s", "duration: 4s"},
+		"app-stall --protocol h2c --session-check --accept 200,4xx -H a:b": {"protocol: h2c", "sessionCheck", "4xx", "a:b"},
+		"rolling-update deploy/shop -n prod --port http":                   {"ref: deploy/shop", "namespace: prod", "port: http"},
+	} {
+		stdout, stderr, status := typed(t, "", append([]string{"fault", "--dry-run", "-o", "yaml"}, strings.Fields(line)...)...)
+		for _, part := range want {
+			if status != 0 || !strings.Contains(stdout, part) {
+				t.Errorf("%s: %q is missing from\n%s%s", line, part, stdout, stderr)
+			}
+		}
+	}
+}
+
+func TestEveryKindIsListedAndHasAPlanAndAnExpectation(t *testing.T) {
+	list, _, _ := typed(t, "", "fault")
+	for _, kind := range faults.Kinds() {
+		plan, stderr, status := typed(t, "", "fault", kind.Name, "--dry-run")
+		if status != 0 || !strings.Contains(plan, "Inject") || !strings.Contains(plan, "Expected") || !strings.Contains(list, kind.Summary) {
+			t.Errorf("%s: got status %d\n%s%s", kind.Name, status, plan, stderr)
+		}
+	}
+}
