@@ -1,6 +1,10 @@
 // Package explain gives each failed request one cause, from the evidence in its
 // record, and reports what has not hurt yet. What the evidence does not support
 // stays unknown.
+//
+// A run is first indexed as a scene: the life of each pod, each node's routes,
+// and the harm that the fault did. Each failure is then traced to its pod and
+// tried against the table in causes.go.
 package explain
 
 import (
@@ -29,51 +33,78 @@ type Cause struct {
 // Explanation is one run, explained. It keeps nothing of the run alive.
 type Explanation struct {
 	// Causes are in order of their failures, most first.
-	Causes []Cause
+	Causes   []Cause
+	Shutdown Shutdown
+
+	risks []risk
 }
 
 // Run explains the failed requests that began between a run's start and end.
 func Run(header *record.Header, run *record.Run) Explanation {
-	var summary Summary
-	for i := range run.Requests {
-		if request := &run.Requests[i]; request.Outcome != lines.OK && run.Start <= request.T && request.T <= run.End {
-			summary.add(Request(header, run, request))
+	s := newScene(header, run)
+	var found []Cause
+	place := map[*cause]int{}
+	for f, c := range s.diagnoses() {
+		if i, known := place[c]; known {
+			found[i].Failures++
+		} else {
+			place[c], found = len(found), append(found, c.describe(f))
 		}
 	}
-	return Explanation{Causes: summary.Causes()}
+	e := Explanation{Causes: byFailures(found), Shutdown: s.shutdown()}
+	for _, w := range warnings {
+		if r := w(s); r.text != "" {
+			e.risks = append(e.risks, r)
+		}
+	}
+	return e
 }
 
 // Request explains one failed request of a run, with its own numbers as the evidence.
-func Request(_ *record.Header, _ *record.Run, _ *lines.Request) Cause {
-	return Cause{Name: Unknown, Failures: 1, Summary: "nothing in the record explains it"}
+func Request(header *record.Header, run *record.Run, request *lines.Request) Cause {
+	s := newScene(header, run)
+	for f, c := range s.diagnoses() {
+		if *f.Request == *request {
+			return c.describe(f)
+		}
+	}
+	var f failure // one from outside the run's span
+	s.trace(&f, request, s.connectionsOf([]*lines.Request{request}))
+	return diagnose(&f).describe(&f)
 }
 
 // Summary adds up the counted runs of a cell.
 type Summary struct {
-	causes []Cause
+	runs     int
+	causes   []Cause
+	shutdown Shutdown
+	risks    []recurring
 }
 
 // Add counts one run.
 func (s *Summary) Add(run Explanation) {
+	s.runs++
+	s.shutdown.add(run.Shutdown)
 	for _, cause := range run.Causes {
-		s.add(cause)
+		if i := slices.IndexFunc(s.causes, func(c Cause) bool { return c.Name == cause.Name }); i >= 0 {
+			s.causes[i].Failures += cause.Failures
+		} else {
+			s.causes = append(s.causes, cause)
+		}
 	}
-}
-
-func (s *Summary) add(cause Cause) {
-	if i := slices.IndexFunc(s.causes, func(c Cause) bool { return c.Name == cause.Name }); i >= 0 {
-		s.causes[i].Failures += cause.Failures
-		return
+	for _, r := range run.risks {
+		s.addRisk(r)
 	}
-	s.causes = append(s.causes, cause)
 }
 
 // Causes returns every cause, most failures first. It is never nil.
-func (s *Summary) Causes() []Cause {
-	sorted := append([]Cause{}, s.causes...)
+func (s *Summary) Causes() []Cause { return byFailures(s.causes) }
+
+// Shutdown tells how the pods that were deleted stopped, over all runs.
+func (s *Summary) Shutdown() Shutdown { return s.shutdown }
+
+func byFailures(causes []Cause) []Cause {
+	sorted := append([]Cause{}, causes...)
 	slices.SortStableFunc(sorted, func(a, b Cause) int { return cmp.Compare(b.Failures, a.Failures) })
 	return sorted
 }
-
-// Warnings returns what has not hurt yet, a sentence each.
-func (s *Summary) Warnings() []string { return nil }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
 )
@@ -47,10 +48,35 @@ func (p *page) story(r *analysis.Result) {
 	}
 	p.gap()
 	p.calibration("", r.Calibration)
-	for _, note := range notes(r, true) {
+	p.findings(r, typical)
+}
+
+// findings sets each cause apart, and after them what has not hurt yet.
+func (p *page) findings(r *analysis.Result, typical *analysis.Run) {
+	var summary explain.Summary
+	for _, run := range r.Runs {
+		summary.Add(run.Explanation)
+	}
+	// The evidence is that of the run in the timeline, so that their numbers agree.
+	told := *r
+	told.Causes = slices.Clone(r.Causes)
+	if typical != nil {
+		for _, own := range typical.Explanation.Causes {
+			if i := slices.IndexFunc(told.Causes, func(c explain.Cause) bool { return c.Name == own.Name }); i >= 0 {
+				told.Causes[i].Evidence = own.Evidence
+			}
+		}
+	}
+	said := notes(&told, true)
+	causes := len(said) - len(r.Warnings)
+	for _, note := range said[:causes] {
 		if strings.HasPrefix(note, "Cause") {
 			p.gap()
 		}
+		p.line("%s", note)
+	}
+	p.gap()
+	for _, note := range slices.Concat(summary.Shutdown().Notes(), said[causes:]) {
 		p.line("%s", note)
 	}
 }

@@ -1,0 +1,21 @@
+package explain
+
+import (
+	"fmt"
+)
+
+var listenQueueFull = cause{
+	name:     "listen-queue-full",
+	summary:  "the pod's listen queue was full, so its kernel dropped new connections",
+	symptoms: silent,
+	fits: func(f *failure) bool {
+		const counterPeriod = 1000
+		// A connection that got in only on a second try has lost a second of its time.
+		return f.dialed && (f.unconnected || f.Connect >= counterPeriod) && f.pod.overflows.next(f.began) <= f.connected+counterPeriod &&
+			f.harmed(dependencyHarm) == nil
+	},
+	evidence: func(f *failure) string {
+		return fmt.Sprintf("%s, while the counter ListenOverflows of %s grew", f.fate(), f.pod.name)
+	},
+	fix: always("more replicas or workers, so that connections are accepted as fast as they come; for short bursts, a larger listen backlog"),
+}

@@ -1,0 +1,61 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+var listenerClosed = cause{
+	name:     "listener-closed-before-rules",
+	summary:  "the pod stopped listening before the nodes stopped routing to it",
+	symptoms: unanswered,
+	fits: func(f *failure) bool {
+		closed := f.closing()
+		if closed > f.end+skew || !f.routed() {
+			return false
+		}
+		if f.turnedAway() {
+			// A handshake that began well before the close, and got no answer, was lost to something else.
+			return f.is(refused) || closed <= f.began+skew || closed <= f.chosen && happened(f.chosen)
+		}
+		// Closing a listener resets the connections that wait to be accepted.
+		const acceptTime = 10
+		return f.Outcome != lines.Truncated && !f.kept && f.connected >= min(f.pod.signalled(), closed-acceptTime)
+	},
+	evidence: func(f *failure) string {
+		p := f.pod
+		text := fmt.Sprintf("%s closed its listener %s", p.name, relative(f.closing(), p.deleted, "its deletion"))
+		if !happened(p.stoppedListening()) {
+			text = fmt.Sprintf("%s was deleted, and %s by it", p.name, f.fate())
+		}
+		dropped := p.droppedBy(f.from, f.connected)
+		if !happened(dropped) {
+			return text + ", and " + f.Node + " never stopped routing to it"
+		}
+		text += fmt.Sprintf(", and %s routed to it until %s", f.Node, length(dropped-p.deleted))
+		if period := f.header.Cluster.MinSyncPeriod; milliseconds(period) > 1000 && f.mesh() == "" {
+			text += fmt.Sprintf("; kube-proxy syncs at most once in %s (minSyncPeriod)", period)
+		}
+		return text
+	},
+	fix: func(f *failure) string {
+		switch {
+		case happened(f.pod.failedHook):
+			return "mend the preStop hook, which failed, or use a native preStop sleep. " + f.tuneAdvice()
+		case f.serving().PreStop != "":
+			return "a longer preStop sleep. " + f.tuneAdvice()
+		}
+		return "a preStop sleep. " + f.tuneAdvice()
+	},
+}
+
+// closing is when the deleted pod stopped listening, or never. Where the kernel
+// gave no such line, its own refusal of this very connection shows that it had.
+func (f *failure) closing() float64 {
+	p := f.pod
+	if p.closed == nil && happened(f.chosen) && f.Outcome == lines.Refused && p.deleted <= f.end {
+		return f.began
+	}
+	return min(p.stoppedListening(), p.exited(), p.gone)
+}

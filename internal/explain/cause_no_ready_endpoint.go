@@ -1,0 +1,58 @@
+package explain
+
+import (
+	"fmt"
+)
+
+var noReadyEndpoint = cause{
+	name:     "no-ready-endpoint",
+	summary:  "the Service had no ready endpoint",
+	symptoms: refused | silent,
+	podless:  true,
+	fits:     func(f *failure) bool { return f.turnedAway() && f.withoutEndpoint() != nil },
+	evidence: func(f *failure) string {
+		gap := f.withoutEndpoint()
+		text := "the EndpointSlice had no ready endpoint " + lasted(gap)
+		if f.pod == nil {
+			text = fmt.Sprintf("the rules of %s had no backend %s", f.Node, lasted(gap))
+		}
+		if happened(f.fault()) {
+			text += ", from " + relative(gap.from, f.fault(), "the fault")
+		}
+		if down := f.dependencyBefore(gap.from); down != nil {
+			text += "; every replica turned unready after the dependency failed"
+			if happened(down.to) && happened(gap.to) {
+				text += ", and traffic came back " + relative(gap.to, down.to, "the heal")
+			}
+		}
+		return text
+	},
+	fix: func(f *failure) string {
+		switch {
+		case f.dependencyBefore(f.withoutEndpoint().from) != nil:
+			return "keep a dependency that all replicas share out of the readiness probe, so that requests which do not need it are still served"
+		case f.header.Subject.Replicas == 1:
+			return "run two or more replicas, with a PodDisruptionBudget, and roll with maxUnavailable: 0"
+		}
+		return "keep a replica ready at all times: the strategy RollingUpdate with maxUnavailable: 0, a PodDisruptionBudget, and replicas spread over nodes"
+	},
+}
+
+// withoutEndpoint returns the time with no endpoint that the request met, or nil.
+func (f *failure) withoutEndpoint() *span {
+	if f.pod == nil {
+		return f.from.empty.during(f.began, f.connected)
+	}
+	// With no ready endpoint, kube-proxy falls back on the terminating ones.
+	if f.pod.stoppedListening() <= f.connected {
+		return f.unready.during(f.began, f.began)
+	}
+	return nil
+}
+
+func (s *scene) dependencyBefore(t float64) *span {
+	if down := s.harms[dependencyHarm]; down != nil {
+		return down.latest(t)
+	}
+	return nil
+}

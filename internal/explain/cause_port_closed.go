@@ -1,0 +1,17 @@
+package explain
+
+import (
+	"fmt"
+)
+
+var portClosed = cause{
+	name:     "port-closed",
+	summary:  "the app closed its port while the pod was still in the Service",
+	symptoms: refused,
+	fits:     func(f *failure) bool { return f.outage() != nil && f.routed() },
+	evidence: func(f *failure) string {
+		down := f.outage()
+		return clauses(fmt.Sprintf("%s had no listener %s, though it had not been deleted and its container did not exit", f.pod.name, lasted(down)), f.removal(down.from))
+	},
+	fix: always("keep the listening socket open across a reload, or fail the readiness probe and wait for the nodes before closing it"),
+}

@@ -1,0 +1,20 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+)
+
+var silentPod = cause{
+	name:     "silent-pod",
+	summary:  "the pod's packets were dropped, and traffic was still routed to it",
+	symptoms: silent,
+	fits:     func(f *failure) bool { return f.suffered(faults.OpDrop) != nil },
+	evidence: func(f *failure) string {
+		dropped := f.suffered(faults.OpDrop)
+		return clauses(fmt.Sprintf("the packets between the clients and %s were dropped %s", f.pod.name, lasted(dropped)), f.removal(dropped.from))
+	},
+	fix: always("the kubelet's probes take another path and still pass, so only the client can help: a short connect timeout, a deadline, " +
+		"PINGs on HTTP/2, and a retry on a new connection"),
+}

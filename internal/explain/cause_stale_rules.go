@@ -1,0 +1,61 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+)
+
+var staleRules = cause{
+	name:     "stale-node-rules",
+	summary:  "one node's rules were stale: it went on routing to a pod that had left the Service",
+	symptoms: unanswered,
+	fits: func(f *failure) bool {
+		p := f.pod
+		if p.unlisted(f.began) > f.began || !f.routed() || !f.turnedAway() {
+			return false
+		}
+		others := f.droppedElsewhere()
+		if f.frozenProxy() != nil {
+			return others <= f.began || !happened(others)
+		}
+		// Two working nodes can be a whole sync period apart.
+		const slowSync = 2000
+		return others <= f.began && min(p.droppedBy(f.from, f.began), f.run.End)-others > f.syncPeriod()+slowSync
+	},
+	evidence: func(f *failure) string {
+		unlisted := f.pod.unlisted(f.began)
+		text := fmt.Sprintf("the EndpointSlice dropped %s, and %s never followed", f.pod.name, f.Node)
+		if dropped := f.pod.droppedBy(f.from, f.began); happened(dropped) {
+			text = fmt.Sprintf("%s dropped %s %s", f.Node, f.pod.name, relative(dropped, unlisted, "the EndpointSlice did"))
+		}
+		if others := f.droppedElsewhere(); happened(others) {
+			text += "; another node took " + length(max(0, others-unlisted))
+		}
+		if frozen := f.frozenProxy(); frozen != nil {
+			text += "; its kube-proxy was frozen " + lasted(frozen)
+		}
+		return text
+	},
+	fix: always("restart that node's kube-proxy, and alert when its kubeproxy_sync_proxy_rules_last_timestamp_seconds falls behind " +
+		"kubeproxy_sync_proxy_rules_last_queued_timestamp_seconds. No setting of the pod helps"),
+}
+
+// frozenProxy returns the freeze of the client's kube-proxy that kept it from hearing of the pod's leaving, or nil.
+func (f *failure) frozenProxy() *span {
+	if frozen := f.harms[harm{op: faults.OpStop, node: f.Node}]; frozen != nil {
+		return frozen.during(f.pod.unlisted(f.began), f.began)
+	}
+	return nil
+}
+
+// droppedElsewhere is when the first of the other nodes stopped routing to the pod, or never.
+func (f *failure) droppedElsewhere() float64 {
+	first := never
+	for n := range f.pod.routed {
+		if n != f.from {
+			first = min(first, f.pod.droppedBy(n, f.began))
+		}
+	}
+	return first
+}

@@ -1,0 +1,19 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+)
+
+var stalledPod = cause{
+	name:     "stalled-pod",
+	summary:  "the pod was stalled and silent, and traffic was still routed to it",
+	symptoms: silent,
+	fits:     func(f *failure) bool { return f.suffered(faults.OpStall) != nil },
+	evidence: func(f *failure) string {
+		stall := f.suffered(faults.OpStall)
+		return clauses(fmt.Sprintf("%s was stalled %s", f.pod.name, lasted(stall)), f.removal(stall.from))
+	},
+	fix: (*failure).readinessFix,
+}

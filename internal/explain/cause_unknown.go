@@ -1,0 +1,21 @@
+package explain
+
+// unknown is what is left. Its evidence says what the record does show.
+var unknown = cause{
+	name:    Unknown,
+	summary: "unknown: nothing in the record explains it",
+	evidence: func(f *failure) string {
+		text := f.fate()
+		if f.Error != "" && f.header.Reference == nil {
+			text += " (" + f.Error + ")"
+		}
+		if happened(f.fault()) {
+			text += ". It began " + relative(f.T, f.fault(), "the fault")
+		}
+		if f.pod == nil {
+			return text + ", and the record does not show which pod it reached"
+		}
+		return text + " and went to " + f.pod.name
+	},
+	fix: always(""),
+}

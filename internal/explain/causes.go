@@ -1,0 +1,135 @@
+package explain
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// cause is one way in which a request can fail.
+type cause struct {
+	name, summary string
+	// symptoms are those that it can produce.
+	symptoms symptom
+	// podless says that it holds whichever pod took the request, so its functions must allow for none.
+	podless bool
+	// fits reports whether the record shows it. It runs for every failure, so it must not allocate.
+	fits func(*failure) bool
+	// evidence and fix word a failure that fits.
+	evidence, fix func(*failure) string
+}
+
+// causes are tried in order, and the first that fits is the cause. So one that
+// is the reason behind another comes before it.
+var causes = []*cause{
+	// The request should not have gone where it went.
+	&staleConntrack,
+	&staleRules,
+	&noReadyEndpoint,
+	&keptConnection,
+	// The pod, or the way to it, was harmed.
+	&silentNode,
+	&silentPod,
+	&stalledPod,
+	&throttledPod,
+	&connectionsReset,
+	&forgottenConnection,
+	&delayedPackets,
+	&cannotServe,
+	// The pod was starting or stopping.
+	&livenessRestart,
+	&crashed,
+	&notYetListening,
+	&killedAtGrace,
+	&sidecarExited,
+	&listenerClosed,
+	&exitedInFlight,
+	&failedWhileStopping,
+	// The pod was running.
+	&portClosed,
+	&listenQueueFull,
+	&dependencyFailed,
+	&deniedByPolicy,
+	&meshProxyRestarted,
+	&queuedBehind,
+	&closedKeptConnection,
+	&appError,
+}
+
+func (c *cause) describe(f *failure) Cause {
+	evidence := c.evidence(f)
+	if f.inferred && f.pod != nil {
+		evidence += ". The record does not name this request's pod, and shows no other reason in any pod that it could have reached"
+	}
+	return Cause{Name: c.name, Failures: 1, Summary: c.summary, Evidence: evidence, Fix: c.fix(f)}
+}
+
+// diagnoses yields each failure of the run with its cause. The failure is valid until the next.
+func (s *scene) diagnoses() iter.Seq2[*failure, *cause] {
+	return func(yield func(*failure, *cause) bool) {
+		failed := s.requests(func(r *lines.Request) bool { return r.Outcome != lines.OK })
+		connections := s.connectionsOf(failed)
+		// A connection stays silent for a while after a harm has ended, since TCP backs off.
+		type silence struct {
+			first failure
+			cause *cause
+			until float64
+		}
+		silences := map[socket]*silence{}
+		var f failure
+		for _, request := range failed {
+			s.trace(&f, request, connections)
+			told, c := &f, diagnose(&f)
+			if f.kept && f.is(silent) && f.LocalPort > 0 {
+				on := socket{f.Node, f.LocalPort}
+				switch earlier := silences[on]; {
+				case c != &unknown:
+					silences[on] = &silence{f, c, f.end}
+				case earlier != nil && f.T <= earlier.until:
+					told, c, earlier.until = &earlier.first, earlier.cause, f.end
+					told.Request = request
+				}
+			}
+			if !yield(told, c) {
+				return
+			}
+		}
+	}
+}
+
+// diagnose finds a failure's cause. If its pod is not known, every pod that it could have
+// reached is tried, and a cause that needs a pod stands only if no pod suggests another.
+func diagnose(f *failure) *cause {
+	best := firstFit(f)
+	if f.pod == nil {
+		var suspect *pod
+		suspected := len(causes)
+		f.inferred = true
+		for _, f.pod = range f.candidates() {
+			switch i := firstFit(f); {
+			case i >= best:
+			case suspect == nil || i == suspected:
+				suspect, suspected = f.pod, i
+			default:
+				suspected = len(causes)
+			}
+		}
+		if f.pod = nil; suspected < best {
+			f.pod, best = suspect, suspected
+		}
+	}
+	if best == len(causes) {
+		return &unknown
+	}
+	return causes[best]
+}
+
+// firstFit returns the place in the table of the first cause that fits, or the table's length.
+func firstFit(f *failure) int {
+	i := slices.IndexFunc(causes, func(c *cause) bool { return f.is(c.symptoms) && (c.podless || f.pod != nil) && c.fits(f) })
+	if i < 0 {
+		return len(causes)
+	}
+	return i
+}
