@@ -36,6 +36,8 @@ func ForFault(fault faults.Spec) Cell {
 		c.Spec.Runs = 4
 	case "crash", "rollout", "peer-gone-without-close":
 		c.Spec.Runs = 4 // each run waits for new pods
+	case "exec":
+		c.Spec.Runs = 1 // most commands change nothing the second time
 	case "zone-loss":
 		c.Spec.Runs = 2
 	}

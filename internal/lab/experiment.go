@@ -35,6 +35,8 @@ type Options struct {
 	Label string
 	// Host replaces the Service's name in the requests.
 	Host string
+	// Command is the fault of a cell whose kind is exec.
+	Command perform.Command
 	// AwaitQuiet makes each run wait a while for a host that is not busy.
 	AwaitQuiet bool
 	// Analysis says what the result must keep.
@@ -73,6 +75,9 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
+	if c.Spec.Fault.Kind == faults.Exec.Name && options.Command == nil {
+		return nil, errors.New(`a cell file cannot run a command: use "kubectl lab fault exec TYPE/NAME -- COMMAND..."`)
+	}
 	if err := fits(c.Spec.Cluster, s.about, s.cluster.Nodes); err != nil {
 		return nil, err
 	}
@@ -82,7 +87,7 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 	e := &Experiment{
 		session: s, cell: c, options: options, feed: newFeed(), unfocus: func() {},
 		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
-		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups},
+		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups, noRepeats: options.Command != nil},
 	}
 	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.control, e.startRecord} {
 		if err := step(ctx); err != nil {
@@ -129,7 +134,7 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 	scene := perform.Scene{
 		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view,
 		Agents: e.session.system.Agents, Clients: map[string]perform.Client{},
-		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(),
+		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Command: e.options.Command,
 	}
 	if e.dependency != nil {
 		scene.Dependency = new(scopeOf(e.dependency))

@@ -72,7 +72,7 @@ func (r *Run) chooseDying() {
 		r.Dying = []*lines.Pod{r.Target}
 	case r.does(faults.OpEvict, faults.Node):
 		r.Dying = on(r.Target.Node, r.replicas)
-	case r.does(faults.OpRoll, faults.Replicas):
+	case r.does(faults.OpRoll, faults.Replicas), r.does(faults.OpExec, faults.Replicas):
 		r.Dying = r.replicas
 	}
 }

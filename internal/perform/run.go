@@ -201,6 +201,8 @@ var performers = map[faults.Op]func(*Run, context.Context, faults.Step) (outcome
 	faults.OpAwaitMoved:   (*Run).awaitMoved,
 	faults.OpAwaitRestart: (*Run).awaitRestart,
 	faults.OpAwaitReady:   (*Run).awaitReady,
+	faults.OpExec:         (*Run).exec,
+	faults.OpAwaitRollout: (*Run).awaitRollout,
 }
 
 // note keeps one line for each kind of evidence. Over several steps or cycles, the first miss stands.

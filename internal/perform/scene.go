@@ -33,6 +33,8 @@ type Scene struct {
 	Now func(context.Context) (float64, error)
 	// Emit adds a line to the open run, if there is one.
 	Emit func(lines.Line)
+	// Command is nil unless the plan runs one.
+	Command Command
 	// Patience bounds each wait for the cluster, such as for a pod to go or a rollout to end.
 	Patience time.Duration
 }

@@ -67,6 +67,10 @@ func TestAWrongClusterGetsOneLineAndNoWrite(t *testing.T) {
 func TestBadUsageNamesTheFlagBeforeAnyClusterIsNeeded(t *testing.T) {
 	for line, want := range map[string]string{
 		"fault app-stal --runs 2":                   `no fault called "app-stal"`,
+		"fault exec deploy/shop helm upgrade":       "put your command after --",
+		"fault exec deploy/shop --":                 "put your command after --",
+		"fault exec -- helm upgrade":                "name one workload before --",
+		"fault exec deploy/shop -- no-such-program": `cannot run "no-such-program"`,
 		"fault app-stall --rate 0":                  "--rate: ",
 		"fault app-stall --shutdown-hold -1s":       "--shutdown-hold: ",
 		"fault app-stall --duration 8":              "such as 2s",

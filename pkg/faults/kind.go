@@ -54,13 +54,13 @@ var kinds = []Kind{
 	blackhole, rst, peerGone, latency, idle, zoneLoss,
 }
 
-// Kinds lists every kind, family by family.
+// Kinds lists every kind but Exec, family by family.
 func Kinds() []Kind { return slices.Clone(kinds) }
 
 // Lookup finds a kind by its name.
 func Lookup(name string) (Kind, error) {
 	var names []string
-	for _, kind := range kinds {
+	for _, kind := range append(Kinds(), Exec) {
 		if kind.Name == name {
 			return kind, nil
 		}

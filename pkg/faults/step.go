@@ -27,6 +27,7 @@ const (
 	OpNudge     Op = "nudge"     // change another Service, so that kube-proxy syncs
 	OpRebalance Op = "rebalance" // move a replica back to the drained node
 	OpReplace   Op = "replace"   // delete the pods whose containers restarted
+	OpExec      Op = "exec"      // run the user's command
 )
 
 // Harm that a node's agent does.
@@ -54,6 +55,7 @@ const (
 	OpAwaitMoved   Op = "await-moved" // the replicas have left the node, and their successors have been placed
 	OpAwaitRestart Op = "await-restart"
 	OpAwaitReady   Op = "await-ready"
+	OpAwaitRollout Op = "await-rollout"
 )
 
 // Step is one act. Amounts such as a delay or a quota are those of the plan's Spec.

@@ -19,6 +19,7 @@ var wordings = map[Op]wording{
 	OpNudge:     {"create a Service, so that kube-proxy syncs", "delete that Service"},
 	OpRebalance: {do: "if {on} is left with no replica, delete one that shares its node with another"},
 	OpReplace:   {do: "delete any replica whose container restarted, to clear its back-off"},
+	OpExec:      {do: "run your command, which the lab does not undo"},
 
 	OpKill:          {do: "send SIGKILL to {on}"},
 	OpStop:          {"send SIGSTOP to {on}", "send SIGCONT to {on}"},
@@ -40,6 +41,7 @@ var wordings = map[Op]wording{
 	OpAwaitMoved:   {do: "wait until they are gone and the scheduler has placed their successors"},
 	OpAwaitRestart: {do: "wait for the restart of {on}"},
 	OpAwaitReady:   {do: "wait until {on} is ready"},
+	OpAwaitRollout: {do: "wait until the rollout has settled"},
 }
 
 var partyWords = map[Party]string{
