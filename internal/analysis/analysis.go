@@ -54,6 +54,8 @@ type Run struct {
 	Timeline    []string
 	// Full is nil without Options.KeepRuns.
 	Full *record.Run
+
+	inFlight inFlight
 }
 
 // Analyzer builds a Result from the runs of one record, as they come.
@@ -74,7 +76,7 @@ func New(header *record.Header, options Options) (*Analyzer, error) {
 
 // Add takes the next complete run. Without Options.KeepRuns it keeps none of its requests.
 func (a *Analyzer) Add(full *record.Run) {
-	run := Run{Assessment: judge.Assess(a.header, full), Opening: full.Opening, Closing: full.Closing}
+	run := Run{Assessment: judge.Assess(a.header, full), Opening: full.Opening, Closing: full.Closing, inFlight: inFlightOf(a.header, full)}
 	if run.Counted() {
 		run.Explanation = explain.Run(a.header, full)
 		a.summary.Add(run.Explanation)

@@ -43,7 +43,7 @@ func exitWith(status int) error {
 
 // New returns the judge's command. Name is how a user types it: "labjudge" or "kubectl lab judge".
 func New(name string) *cobra.Command {
-	format := report.Table
+	format, gate := report.Table, false
 	cmd := &cobra.Command{
 		Use:   name[strings.LastIndex(name, " ")+1:] + " [-o FORMAT] RECORD...",
 		Short: "Judge records, with no cluster",
@@ -55,10 +55,15 @@ Exit status: 0 holds, measured or calibration; 1 fails; 2 bad usage or bad input
 		Example: examples(name, "lab-records/", "-o junit lab-records/ > lab.xml", "explain shop.jsonl", "compare before.jsonl after.jsonl"),
 		Args:    needRecords,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if shown, err := browse(cmd, paths); shown {
-				return err
+			if !gate {
+				if shown, err := browse(cmd, paths); shown {
+					return err
+				}
 			}
 			return judgePaths(cmd, paths, format.Options(), func(batch analysis.Batch) error {
+				if gate {
+					analysis.Gate(batch.Results)
+				}
 				return report.Write(cmd.OutOrStdout(), format, batch.Results, batch.Errors...)
 			})
 		},
@@ -67,6 +72,7 @@ Exit status: 0 holds, measured or calibration; 1 fails; 2 bad usage or bad input
 		SilenceErrors:     true,
 	}
 	addOutput(cmd, &format, report.Formats())
+	cmd.Flags().BoolVar(&gate, "gate", false, analysis.GateUsage)
 	for _, newCommand := range subcommands {
 		cmd.AddCommand(newCommand(name))
 	}

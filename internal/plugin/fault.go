@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/report"
+	"github.com/kubectl-lab/kubectl-lab/internal/usercommand"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/tui"
 )
@@ -50,7 +51,7 @@ runs were inconclusive.`,
 			return listKinds(e.Out)
 		},
 	}
-	for _, kind := range faults.Kinds() {
+	for _, kind := range append(faults.Kinds(), faults.Exec) {
 		sub := newFaultKind(e, kind)
 		command.AddCommand(sub)
 		// To find the kind after a flag, cobra must know which flags take no value.
@@ -67,7 +68,7 @@ runs were inconclusive.`,
 func listKinds(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KIND\tFAMILY\tWHAT HAPPENS")
-	for _, kind := range faults.Kinds() {
+	for _, kind := range append(faults.Kinds(), faults.Exec) {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", kind.Name, kind.Family, kind.Summary)
 	}
 	fmt.Fprintln(table, "\nRun one with \"kubectl lab fault KIND [TYPE/NAME]\". Each has its own --help.")
@@ -78,7 +79,9 @@ func listKinds(out io.Writer) error {
 type faultOptions struct {
 	record, output string
 	maxFailures    int
-	dryRun         bool
+	dryRun, gate   bool
+	// command is that of exec.
+	command []string
 }
 
 func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
@@ -118,10 +121,14 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 	bindFault(flags, kind, &spec)
 	bindCell(flags, &shown, &cell.Workload{})
 	flags.IntVar(&options.maxFailures, "max-failures", 0, "expect at most this many failed requests over all counted runs")
+	flags.BoolVar(&options.gate, "gate", false, analysis.GateUsage)
 	flags.StringVar(&options.record, "record", "", "where to write the record (default a new file in "+recordFolder+"/)")
 	flags.StringVarP(&options.output, "output", "o", "table", "table, json, markdown, junit or html; with --dry-run, table, json or yaml")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "print the plan and change nothing; with -o yaml, print the cell")
 	completeFlag(command, "protocol", cobra.FixedCompletions([]string{"http1", "h2c", "grpc", "tcp"}, cobra.ShellCompDirectiveNoFileComp))
+	if kind.Name == faults.Exec.Name {
+		takeCommand(command, &options)
+	}
 	return command
 }
 
@@ -149,13 +156,21 @@ func (e *env) runFault(ctx context.Context, c cell.Cell, manifests manifest.Set,
 	}
 	var result *analysis.Result
 	err = e.measure(ctx, cluster, title, func(ctx context.Context, session *lab.Session, feed *tui.Feed) (err error) {
-		result, err = session.Run(ctx, c, lab.Options{Record: path, Manifests: manifests, Analysis: analysisFor(format), Recording: feed.Follow})
+		how := lab.Options{Record: path, Manifests: manifests, Analysis: analysisFor(format), Recording: feed.Follow}
+		if options.command != nil {
+			how.Command = &usercommand.Command{Args: options.command, Context: cluster.Context, Config: cluster.Config, Say: feed.Warn}
+		}
+		result, err = session.Run(ctx, c, how)
 		return err
 	})
 	if result == nil {
 		return err
 	}
-	return e.conclude(format, []*analysis.Result{result}, err)
+	results := []*analysis.Result{result}
+	if options.gate {
+		analysis.Gate(results)
+	}
+	return e.conclude(format, results, err)
 }
 
 // analysisFor says what the result of one cell must keep. Its table is the summary, with a timeline.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
@@ -21,7 +22,7 @@ import (
 type runOptions struct {
 	runs, warmups, freshClusters int
 	records                      string
-	resume, dryRun               bool
+	resume, dryRun, gate         bool
 	shard                        suite.Shard
 	format                       report.Format
 }
@@ -82,6 +83,7 @@ inconclusive or no cell could run.`,
 	flags.BoolVar(&options.resume, "resume", false, "keep the complete records in --records, or else in the latest folder, and run the other cells")
 	flags.IntVar(&options.freshClusters, "fresh-clusters", 0, "create the clusters that the cells need, one at a time, and split each cell's runs over this many")
 	flags.Var(&options.shard, "shard", "run only part I of N parts that take about the same time")
+	flags.BoolVar(&options.gate, "gate", false, analysis.GateUsage)
 	flags.BoolVar(&options.dryRun, "dry-run", false, "list the cells with their times, and need no cluster")
 	flags.VarP(&options.format, "output", "o", "table, json, markdown, junit or html")
 	return command
@@ -113,6 +115,8 @@ func (e *env) runCells(ctx context.Context, cells []cell.Cell, options runOption
 	case options.dryRun:
 		e.progress(set.forecast(pending, predict.Facts{}))
 		return listCells(e.Out, pending, predict.Facts{}, string(options.format))
+	case len(cells) == 0 && options.gate:
+		return errors.New(`there is no cell for the gate to judge: with shards, gate all their records with "kubectl lab judge --gate"`)
 	case len(cells) == 0:
 		// More shards than cells is no reason to turn a CI job red.
 		e.progress("This shard has no cell.")

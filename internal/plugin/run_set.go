@@ -138,6 +138,9 @@ func (s *cellSet) conclude(stopped error) error {
 	if stopped != nil && len(results) == 0 && len(s.unjudged) == 0 {
 		return stopped
 	}
+	if s.options.gate {
+		analysis.Gate(results)
+	}
 	s.progress("")
 	err := errors.Join(stopped, report.Write(s.Out, s.options.format, results, s.unjudged...))
 	for _, unjudged := range s.unjudged {
@@ -146,6 +149,10 @@ func (s *cellSet) conclude(stopped error) error {
 		}
 	}
 	status := analysis.ExitStatus(results)
+	if s.options.gate && status == analysis.StatusOK && len(results) < len(s.jobs) {
+		s.progress(fmt.Sprintf("The gate cannot pass, because only %d of %d cells ran.", len(results), len(s.jobs)))
+		status = analysis.StatusInconclusive
+	}
 	if status == analysis.StatusOK || without(err, errInterrupted) != nil || err != nil && status != analysis.StatusFails {
 		return err
 	}
