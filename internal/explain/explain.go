@@ -9,6 +9,7 @@ package explain
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -71,6 +72,17 @@ func Request(header *record.Header, run *record.Run, request *lines.Request) Cau
 	var f failure // one from outside the run's span
 	s.trace(&f, request, s.connectionsOf([]*lines.Request{request}))
 	return diagnose(&f).describe(&f)
+}
+
+// Each yields every failed request of a run with the name of its cause.
+func Each(header *record.Header, run *record.Run) iter.Seq2[*lines.Request, string] {
+	return func(yield func(*lines.Request, string) bool) {
+		for f, c := range newScene(header, run).diagnoses() {
+			if !yield(f.Request, c.name) {
+				return
+			}
+		}
+	}
 }
 
 // Summary adds up the counted runs of a cell.

@@ -36,6 +36,11 @@ func (e *Experiment) aimTraffic(ctx context.Context, opening record.Opening, cas
 		if err := place(ctx, opening); err != nil {
 			return err
 		}
+	} else if clients.Kept() > 0 && len(cast.Dying) > 0 {
+		// A record shows the pod of a connection only in the run that opened it.
+		if _, err := callAll(ctx, e.clientConns(), wire.Reconnect, wire.None{}); err != nil {
+			return err
+		}
 	}
 	if err := sleep(ctx, e.timeForTraffic()); err != nil {
 		return err

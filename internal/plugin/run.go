@@ -20,6 +20,7 @@ import (
 )
 
 type runOptions struct {
+	awaitQuiet                   bool
 	runs, warmups, freshClusters int
 	records                      string
 	resume, dryRun, gate         bool
@@ -82,6 +83,7 @@ inconclusive or no cell could run.`,
 	flags.StringVar(&options.records, "records", "", "the folder for the records (default a new one in "+recordFolder+"/)")
 	flags.BoolVar(&options.resume, "resume", false, "keep the complete records in --records, or else in the latest folder, and run the other cells")
 	flags.IntVar(&options.freshClusters, "fresh-clusters", 0, "create the clusters that the cells need, one at a time, and split each cell's runs over this many")
+	flags.BoolVar(&options.awaitQuiet, "await-quiet", true, "wait up to 30s before each run for a host with idle CPU")
 	flags.Var(&options.shard, "shard", "run only part I of N parts that take about the same time")
 	flags.BoolVar(&options.gate, "gate", false, analysis.GateUsage)
 	flags.BoolVar(&options.dryRun, "dry-run", false, "list the cells with their times, and need no cluster")

@@ -96,7 +96,7 @@ func (s *cellSet) runJobs(ctx context.Context, target *kube.Cluster, jobs []suit
 			}
 			name, began := job.Cell.Metadata.Name, time.Now()
 			feed.Say(fmt.Sprintf("cell %d of %d: %s", i+1, len(jobs), name))
-			result, err := session.Run(ctx, job.Cell, lab.Options{Record: job.Record, AwaitQuiet: true, Recording: feed.Follow})
+			result, err := session.Run(ctx, job.Cell, lab.Options{Record: job.Record, AwaitQuiet: s.options.awaitQuiet, Recording: feed.Follow})
 			switch {
 			case ctx.Err() != nil:
 				return errors.Join(err, context.Cause(ctx))
