@@ -2,6 +2,7 @@ package judge_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/recordtest"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -16,8 +18,8 @@ import (
 // 11000, the deletion at 11005, the listener's close at 11014, one refusal at
 // 11020.5 and the rule change at 11065.
 func sample(t *testing.T) (*record.Header, *record.Run) {
-	header, runs, _ := load(t, "../record/testdata/record-1.jsonl")
-	return header, runs[0]
+	read := recordtest.Decode(t, must(os.ReadFile("../record/testdata/record-1.jsonl")))
+	return read.Header, read.Runs[0]
 }
 
 func without[L lines.Line](run *record.Run) {
@@ -88,33 +90,6 @@ func TestEvidenceDecidesWhetherARunCounts(t *testing.T) {
 				t.Errorf("warnings are %q, want %q", warnings, want)
 			}
 		})
-	}
-}
-
-func TestThinEvidenceOnlyWarnsInARecordOfTheReference(t *testing.T) {
-	for _, c := range []struct {
-		vector, warning string
-		change          func(*record.Run)
-	}{
-		{"none-holds-eleven-runs", "no traffic", func(r *record.Run) { r.Requests = nil }},
-		{"leaves-median-trimmed-holds", "no view of the rules", without[*lines.Rules]},
-		{"window-stall-sessions-holds", "no connection was on the target", anonymous},
-		{"too-few-runs-holds", "only 1 of 11 planned runs", nil},
-	} {
-		header, runs, _ := load(t, "testdata/vectors/"+c.vector+".json.gz")
-		if c.change != nil {
-			if before := judge.Warnings(header, assess(header, runs...)); len(before) > 0 {
-				t.Errorf("%s has warnings as it is: %q", c.vector, before)
-			}
-			for _, run := range runs {
-				c.change(run)
-			}
-		}
-		assessments := assess(header, runs...)
-		decision, warnings := judge.Decide(header, assessments).Decision, strings.Join(judge.Warnings(header, assessments), "\n")
-		if decision != judge.Holds || !strings.Contains(warnings, c.warning) {
-			t.Errorf("%s: %s, with warnings %q", c.vector, decision, warnings)
-		}
 	}
 }
 

@@ -202,7 +202,11 @@ func (r *Reader) nextOfOurs(a *Assembler) (*Run, error) {
 		if c, err := r.in.peek(); err != nil {
 			return nil, err
 		} else if c != '{' {
-			return nil, r.in.errorf("expected a line, which is a JSON object, but found %q", r.in.excerpt())
+			err := r.in.errorf("expected a line, which is a JSON object, but found %q", r.in.excerpt())
+			if r.in.endsInDebris() {
+				err = errCutOff
+			}
+			return nil, err
 		}
 		if a.Open {
 			if span := r.in.decoded(0); span != nil {

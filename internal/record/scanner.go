@@ -231,9 +231,26 @@ func (s *scanner) value() (value, error) {
 	return v, err
 }
 
+// debris is what an editor, a crash or half a UTF-16 unit leaves at a cut.
+const debris = " \t\r\n\x00\ufffd"
+
+// endsInDebris consumes debris, and reports whether nothing else is left.
+func (s *scanner) endsInDebris() bool {
+	for range MaxLineBytes / blockSize {
+		if len(bytes.TrimLeft(s.block.data[s.at:], debris)) > 0 {
+			break
+		}
+		s.at = len(s.block.data)
+		if err := s.advance(); err != nil {
+			return errors.Is(err, io.EOF) || errors.Is(err, errCutOff)
+		}
+	}
+	return false
+}
+
 // checkPrefix tests that text could be the start of a JSON value.
 func checkPrefix(text []byte) error {
-	text = bytes.TrimRight(text, " \t\r\n\x00\ufffd") // what an editor, a crash or half a UTF-16 unit leaves at a cut
+	text = bytes.TrimRight(text, debris)
 	_, err := jsontext.NewDecoder(bytes.NewBuffer(text), tolerant).ReadValue()
 	if err == nil || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return nil

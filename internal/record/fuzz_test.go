@@ -1,0 +1,56 @@
+package record
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// Whatever the fast decoder accepts, the general one must accept with the same values.
+// internal/judgecmd fuzzes whole records.
+func FuzzFastDecoder(f *testing.F) {
+	paths, _ := filepath.Glob("testdata/re*.json*")
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		for line := range bytes.Lines(data) {
+			if bytes.HasPrefix(line, []byte(`{"ev":"req"`)) || bytes.HasPrefix(line, []byte(`{"ev":"conn"`)) {
+				f.Add(line)
+			}
+		}
+	}
+	for _, field := range []string{
+		`"d":0.1234567890123456789`, `"d":9007199254740993`, `"d":01`, `"d":1.`, `"d":1e3`, `"d":-1`, `"lp":null`, `"lp":1,"lp":null`, `"lp":1.0`,
+		`"lp":12345678901234567890`, `"e":"a\\"`, `"e":"a\"b"`, `"e":"\ud800é` + "\xff\"", `"u":true`, `"u":false`, `"x":[]`, ` "ev" : "conn" `, `"node":1`,
+	} {
+		f.Add([]byte(`{"ev":"req","t":1,"o":"ok","p":"c","n":"w",` + field + `}`))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var (
+			decoder    fastDecoder
+			request    lines.Request
+			connection lines.Connection
+		)
+		if len(data) == 0 || data[0] != '{' {
+			return
+		}
+		kind, end := decoder.line(data, 0, &request, &connection)
+		if kind == fastNone {
+			return
+		}
+		fields, err := splitLine(data[:end])
+		if err != nil {
+			t.Fatalf("only the fast decoder accepts this: %v", err)
+		}
+		want, err := fields.decode(data[:end])
+		if got := map[fastKind]lines.Line{fastRequest: &request, fastConnection: &connection}[kind]; err != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("fast: %+v\ngeneral: %+v, %v", got, want, err)
+		}
+	})
+}
