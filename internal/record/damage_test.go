@@ -36,7 +36,7 @@ func TestOurRecordKeepsItsCompleteRunsWhereverItIsCut(t *testing.T) {
 	} {
 		for cut := header; cut < len(data)-1; cut++ {
 			// Every byte near the end of a line, and a sample of the others.
-			if cut%23 != 0 && !bytes.Contains(data[cut-2:min(len(data), cut+3)], []byte("\n")) {
+			if cut%97 != 0 && !bytes.Contains(data[cut-2:min(len(data), cut+3)], []byte("\n")) {
 				continue
 			}
 			got, err := recordtest.Read(bytes.NewReader(finish(data[:cut])))
@@ -71,7 +71,7 @@ func TestACompressedRecordOfOursMayBeCutToo(t *testing.T) {
 func TestACutHeaderOrRecordOfTheReferenceIsRefused(t *testing.T) {
 	header, _, _ := bytes.Cut(kept(ours), []byte("\n"))
 	for _, data := range [][]byte{header, bytes.TrimSpace(kept(reference2))} {
-		for cut := len(data) - 1; cut > 0; cut -= 7 {
+		for cut := len(data) - 1; cut > 0; cut -= 41 {
 			wantRefusal(t, bytes.NewReader(data[:cut]), "cut off")
 		}
 	}

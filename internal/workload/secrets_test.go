@@ -36,7 +36,7 @@ status:
 `), &pod); err != nil {
 		t.Fatal(err)
 	}
-	w := Workload{Service: &corev1.Service{}, Container: "app"}
+	w := Workload{Controller: Controller{Kind: Deployment}, Service: &corev1.Service{}, Container: "app"}
 	w.Template = corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 	data := recordtest.Encode(t, record.Format, &record.Header{Cell: cell.New("shop"), Subject: w.Subject(&pod)})
 	for text, want := range map[string]bool{"planted": false, `"digest":"sha256:4567","preStop":"exec","preStopSleep":"5s"`: true, `"sidecar":true`: true} {
