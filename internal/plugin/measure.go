@@ -41,7 +41,7 @@ var errInterrupted = errors.New("interrupted")
 
 // without drops, from errors that may be joined, those that match any of the given ones.
 func without(err error, dropped ...error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only a join at this level has parts to keep
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { // only a join at this level has parts to keep
 		var kept []error
 		for _, part := range joined.Unwrap() {
 			kept = append(kept, without(part, dropped...))

@@ -163,7 +163,9 @@ func TestASlowAppWithADatabase(t *testing.T) {
 	}
 
 	request = append(request, "-H", "Authorization: planted-secret-token")
-	spec := func() string { return kubectl(t, "", "get", "-n", namespace, "deploy/orders", "-o", "jsonpath={.spec}") }
+	spec := func() string {
+		return kubectl(t, "", "get", "-n", namespace, "deploy/orders", "-o", "jsonpath={.spec}")
+	}
 	before := spec()
 
 	t.Run("a fault of its database is its own error, and no secret is recorded", func(t *testing.T) {

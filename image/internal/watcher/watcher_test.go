@@ -35,9 +35,10 @@ func apiServer(lists, watches chan string) http.HandlerFunc {
 			http.Error(w, "list first", http.StatusBadRequest)
 		case !query.Has("watch"):
 			items, version := "", "v1"
-			if resource == "pods" {
+			switch resource {
+			case "pods":
 				items = <-lists
-			} else if resource == "endpointslices" {
+			case "endpointslices":
 				version = "discovery.k8s.io/v1"
 			}
 			fmt.Fprintf(w, `{"apiVersion":%q,"kind":"%sList","metadata":{"resourceVersion":"1"},"items":[%s]}`, version, kinds[resource], items)
