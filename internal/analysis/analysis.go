@@ -37,6 +37,8 @@ type Result struct {
 	Verdict            judge.Verdict
 	// Calibration is nil unless the cell calibrates.
 	Calibration *judge.Spreads
+	// Shutdown tells how the deleted pods stopped.
+	Shutdown explain.Shutdown
 	// Causes and Warnings are never nil.
 	Causes   []explain.Cause
 	Warnings []string
@@ -93,6 +95,7 @@ func (a *Analyzer) Add(full *record.Run) {
 // Result judges the runs so far. A later Add does not change it.
 func (a *Analyzer) Result() *Result {
 	r := &Result{Name: a.header.Cell.Metadata.Name, Header: a.header, Runs: slices.Clone(a.runs), Causes: a.summary.Causes()}
+	r.Shutdown = a.summary.Shutdown()
 	assessments := make([]judge.Assessment, len(r.Runs))
 	for i, run := range r.Runs {
 		if assessments[i] = run.Assessment; run.Counted() {

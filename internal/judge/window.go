@@ -25,10 +25,7 @@ func windowKind() kind {
 func claimWindow(p *cell.Prediction) string {
 	claim := "requests to fail only"
 	if p.Certain {
-		claim = "requests to fail, and only"
-	}
-	if p.Outcomes != nil {
-		claim += " as " + either(p.Outcomes)
+		claim = "some requests to fail, but only"
 	}
 	if p.PausedOnly {
 		claim += " on the node whose kube-proxy is paused"
@@ -44,6 +41,9 @@ func claimWindow(p *cell.Prediction) string {
 		claim += ", for each deleted replica"
 	case p.Flaps:
 		claim += ", in each cycle"
+	}
+	if p.Outcomes != nil {
+		claim += ", with the outcome " + either(p.Outcomes)
 	}
 	return claim
 }
@@ -167,7 +167,7 @@ func checkWindow(t *trial, p *cell.Prediction) error {
 	if p.Outcomes != nil {
 		odd := filter(classes[classInside], func(r *lines.Request) bool { return !slices.Contains(p.Outcomes, r.Outcome) })
 		if len(odd) > 0 {
-			t.problem("%s in the window failed in another way than %s (%s)", Plural(len(odd), "request"), either(p.Outcomes), tally(odd))
+			t.problem("%s in the window had another outcome than %s (%s)", Plural(len(odd), "request"), either(p.Outcomes), tally(odd))
 		}
 	}
 	if p.Certain {

@@ -38,7 +38,7 @@ func TestWindow(t *testing.T) {
 			s.refuse(4100)
 		}, want: "agrees 1"},
 		{name: "another outcome", build: func(s *scene) { s.Cell.Spec.Expect.Outcomes = []lines.Outcome{lines.Reset}; s.refuse(20) },
-			want: "disagrees 1", says: "in another way than reset"},
+			want: "disagrees 1", says: "another outcome than reset"},
 		{name: "no outcome allowed", build: func(s *scene) { s.Cell.Spec.Expect.Outcomes = []lines.Outcome{}; s.refuse(20) }, want: "disagrees 1"},
 	})
 }

@@ -3,6 +3,9 @@ package judgecmd
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +14,7 @@ import (
 )
 
 func newCompare(name string) *cobra.Command {
-	format := report.Table
+	format, formats := report.Table, []string{string(report.Table), string(report.JSON), string(report.Markdown)}
 	cmd := &cobra.Command{
 		Use:   "compare BEFORE AFTER",
 		Short: "Show what changed between two records",
@@ -30,6 +33,9 @@ run that counts.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if !slices.Contains(formats, string(format)) {
+				return fmt.Errorf("the format of a comparison must be one of %s", strings.Join(formats, ", "))
+			}
 			before, beforeErr := single(cmd, paths[0])
 			after, afterErr := single(cmd, paths[1])
 			if err := cmp.Or(beforeErr, afterErr); err != nil {
@@ -45,6 +51,6 @@ run that counts.`,
 			return nil
 		},
 	}
-	addOutput(cmd, &format, []string{string(report.Table), string(report.JSON), string(report.Markdown)})
+	addOutput(cmd, &format, formats)
 	return cmd
 }

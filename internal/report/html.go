@@ -34,7 +34,7 @@ type htmlPage struct {
 
 type htmlCell struct {
 	*analysis.Result
-	Fault, Claim, RunCount, MedianText, Interval string
+	Name, Fault, Claim, RunCount, MedianText, Interval string
 	// Findings are the sentences about the failed requests.
 	Findings     []string
 	Distribution *drawing
@@ -60,15 +60,16 @@ func writeHTML(out io.Writer, results []*analysis.Result, errs []*analysis.FileE
 	if len(results) == 1 {
 		page.Title = results[0].Name
 	}
+	names := distinctNames(results)
 	for _, r := range results {
-		page.Cells = append(page.Cells, htmlCellOf(r))
+		page.Cells = append(page.Cells, htmlCellOf(r, names[r]))
 	}
 	return template.Must(template.New("page").Funcs(funcs).Parse(htmlTemplate)).Execute(out, page)
 }
 
-func htmlCellOf(r *analysis.Result) htmlCell {
+func htmlCellOf(r *analysis.Result, name string) htmlCell {
 	c := htmlCell{
-		Result: r, Fault: faultColumn(r), Claim: judge.Claim(r.Header.Cell.Spec.Expect), RunCount: runsColumn(r.Verdict),
+		Result: r, Name: name, Fault: faultColumn(r), Claim: judge.Claim(r.Header.Cell.Spec.Expect), RunCount: runsColumn(r.Verdict),
 		MeasuredOn: measuredOn(r.Header),
 	}
 	c.MedianText, c.Interval = medianColumns(r)
@@ -82,6 +83,7 @@ func htmlCellOf(r *analysis.Result) htmlCell {
 		p.failures(r)
 		_ = p.writeTo(&text) // a Builder takes everything
 		c.Findings = strings.Split(strings.TrimSpace(text.String()), "\n")
+		c.Findings = append(c.Findings, r.Shutdown.Notes()...)
 	}
 	for i := range r.Runs {
 		run := htmlRunOf(r, &r.Runs[i])

@@ -29,10 +29,11 @@ type jsonCell struct {
 
 	Interval *stats.Estimate `json:"interval,omitempty"`
 	// FailureBound is there when no request failed.
-	FailureBound float64        `json:"failureBound,omitempty"`
-	Void         []jsonVoid     `json:"void,omitempty"`
-	Calibration  *judge.Spreads `json:"calibration,omitempty"`
-	MeasuredOn   jsonSetting    `json:"measuredOn"`
+	FailureBound float64          `json:"failureBound,omitempty"`
+	Void         []jsonVoid       `json:"void,omitempty"`
+	Calibration  *judge.Spreads   `json:"calibration,omitempty"`
+	Shutdown     explain.Shutdown `json:"shutdown,omitzero"`
+	MeasuredOn   jsonSetting      `json:"measuredOn"`
 }
 
 type jsonVoid struct {
@@ -63,7 +64,7 @@ func cellAsJSON(r *analysis.Result) jsonCell {
 	c := jsonCell{
 		Name: r.Name, File: r.File, Requests: r.Requests, Failures: r.Failures,
 		Verdict: r.Verdict, Causes: r.Causes, Warnings: r.Warnings, Interval: r.Median(), Calibration: r.Calibration,
-		MeasuredOn: jsonSetting{h.Format, h.Tool, h.At, h.Cluster, h.Subject},
+		Shutdown: r.Shutdown, MeasuredOn: jsonSetting{h.Format, h.Tool, h.At, h.Cluster, h.Subject},
 	}
 	if r.Requests > 0 && r.Failures == 0 {
 		c.FailureBound = stats.FailureBound(r.Verdict.Counted, judge.Confidence)

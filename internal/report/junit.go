@@ -44,6 +44,7 @@ type junitProblem struct {
 func writeJUnit(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
 	const name = "kubectl-lab"
 	suite := junitSuite{junitCounts: junitCounts{Name: name, Tests: len(results) + len(errs), Errors: len(errs)}}
+	names := distinctNames(results)
 	for _, r := range results {
 		var story page
 		story.story(r)
@@ -53,7 +54,7 @@ func writeJUnit(out io.Writer, results []*analysis.Result, errs []*analysis.File
 			milliseconds += max(0, run.Closing.End-run.Opening.Start)
 		}
 		c := junitCase{
-			Name: safetext.Line(r.Name), Class: name + "." + safetext.Line(r.Header.Cell.Spec.Fault.Kind),
+			Name: safetext.Line(names[r]), Class: name + "." + safetext.Line(r.Header.Cell.Spec.Fault.Kind),
 			File: safetext.Line(r.File), Time: fmt.Sprintf("%.3f", milliseconds/1000),
 		}
 		decision, why := string(r.Verdict.Decision), safetext.Line(r.Verdict.Why)

@@ -36,10 +36,11 @@ func (p *page) markdownTable(rows [][]string) {
 
 func writeMarkdown(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
 	rows := [][]string{{"Cell", "Dataplane", "Fault", "Prediction", "Verdict", "Runs", "Median", "Interval", "Failed requests"}}
+	names := distinctNames(results)
 	for _, r := range results {
 		median, interval := medianColumns(r)
 		rows = append(rows, []string{
-			r.Name, r.Header.Cluster.Dataplane, faultColumn(r), judge.Claim(r.Header.Cell.Spec.Expect), string(r.Verdict.Decision),
+			names[r], r.Header.Cluster.Dataplane, faultColumn(r), judge.Claim(r.Header.Cell.Spec.Expect), string(r.Verdict.Decision),
 			runsColumn(r.Verdict), median, interval, count(r.Failures) + " of " + count(r.Requests),
 		})
 	}
@@ -49,11 +50,11 @@ func writeMarkdown(out io.Writer, results []*analysis.Result, errs []*analysis.F
 		if len(results) > 1 && !needsWords(r) {
 			continue
 		}
-		p.line("### %s", markdown(r.Name))
+		p.line("### %s", markdown(names[r]))
 		p.gap()
 		p.line("**%s**: %s", r.Verdict.Decision, markdown(r.Verdict.Why))
 		p.gap()
-		for _, note := range notes(r, true) {
+		for _, note := range append(notes(r, true), r.Shutdown.Notes()...) {
 			p.line("- %s", markdown(note))
 		}
 		if r.Calibration != nil {

@@ -16,10 +16,11 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 		return p.writeTo(out)
 	}
 	rows := [][]string{{"CELL", "FAULT", "DATAPLANE", "VERDICT", "RUNS", "FAILED", "MEDIAN", "INTERVAL"}}
+	names := distinctNames(results)
 	for _, r := range results {
 		median, interval := medianColumns(r)
 		rows = append(rows, []string{
-			r.Name, faultColumn(r), r.Header.Cluster.Dataplane, string(r.Verdict.Decision), runsColumn(r.Verdict),
+			names[r], faultColumn(r), r.Header.Cluster.Dataplane, string(r.Verdict.Decision), runsColumn(r.Verdict),
 			count(r.Failures) + " of " + count(r.Requests), cmp.Or(median, "-"), cmp.Or(interval, "-"),
 		})
 	}

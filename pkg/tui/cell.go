@@ -57,6 +57,9 @@ func (t theme) page(c *live.Cell, selected, width int) page {
 	for _, cause := range c.Causes {
 		p.lines = slices.Concat(p.lines, []string{""}, t.causeLines(fmt.Sprintf("Cause (%s)", judge.Decimal(float64(cause.Failures))), cause, width))
 	}
+	for _, note := range c.Shutdown.Notes() {
+		p.lines = slices.Concat(p.lines, []string{""}, paragraph("", note, width))
+	}
 	for i, warning := range c.Warnings {
 		if i == 0 {
 			p.lines = append(p.lines, "")
