@@ -44,6 +44,7 @@ type NodeFault struct {
 	For cell.Duration `json:"for"`
 
 	Peers     []string      `json:"peers,omitempty"` // IP addresses; none means every peer
+	Port      uint16        `json:"port,omitempty"`  // if set, rules touch only the pod's TCP port of this number
 	Seam      Seam          `json:"seam,omitempty"`
 	Delay     cell.Duration `json:"delay,omitempty"`
 	Silence   cell.Duration `json:"silence,omitempty"`

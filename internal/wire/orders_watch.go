@@ -11,4 +11,6 @@ type Scope struct {
 	Service   string            `json:"service"`
 	// PortName picks the Service's port. It is empty for an unnamed one.
 	PortName string `json:"portName"`
+	// Ztunnel says that the pods are an ambient mesh's node proxies, which have no Service.
+	Ztunnel bool `json:"ztunnel,omitempty"`
 }

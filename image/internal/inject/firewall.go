@@ -50,6 +50,7 @@ func (f *firewall) stage() (err error) {
 	}
 	for _, family := range familiesOf(f.at.fault.Peers) {
 		t := newTable(f.conn, tableName(f.at), family, f.at.fault.Peers)
+		t.port = f.at.fault.Port
 		f.build(t)
 		f.tables = append(f.tables, t)
 		if err := errors.Join(t.err, f.conn.Flush()); err != nil {

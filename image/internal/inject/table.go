@@ -59,6 +59,8 @@ type table struct {
 	armed steps
 	// peers is nil when the fault is against every peer.
 	peers *nftables.Set
+	// port is zero when the fault is against every port of the pod.
+	port uint16
 
 	conn     *nftables.Conn
 	chains   []*nftables.Chain
@@ -134,12 +136,14 @@ func (t *table) rule(chain *nftables.Chain, label string, parts ...steps) {
 const loopbackIndex = 1
 
 // fromPeer matches what the pod receives from a peer while the fault is in force.
-func (t *table) fromPeer() steps { return t.withPeer(expr.MetaKeyIIF, t.family.source) }
+func (t *table) fromPeer() steps {
+	return t.withPeer(expr.MetaKeyIIF, t.family.source, destinationPort)
+}
 
 // toPeer matches what the pod sends to a peer while the fault is in force.
-func (t *table) toPeer() steps { return t.withPeer(expr.MetaKeyOIF, t.family.destination) }
+func (t *table) toPeer() steps { return t.withPeer(expr.MetaKeyOIF, t.family.destination, sourcePort) }
 
-func (t *table) withPeer(link expr.MetaKey, offset uint32) steps {
+func (t *table) withPeer(link expr.MetaKey, offset, ownPort uint32) steps {
 	peer := steps{t.address(offset, 1)}
 	if t.peers != nil {
 		peer = append(peer, lookup(t.peers, 1))
@@ -149,6 +153,12 @@ func (t *table) withPeer(link expr.MetaKey, offset uint32) steps {
 			&expr.Payload{Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: uint32(len(t.family.loopback)), DestRegister: 1},
 			&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: t.family.loopback},
 		}
+	}
+	if t.port != 0 {
+		peer = slices.Concat(peer, protocol(unix.IPPROTO_TCP), steps{
+			&expr.Payload{Base: expr.PayloadBaseTransportHeader, Offset: ownPort, Len: 2, DestRegister: 1},
+			&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: binary.BigEndian.AppendUint16(nil, t.port)},
+		})
 	}
 	return slices.Concat(t.armed, meta(link, expr.CmpOpNeq, native(loopbackIndex)), peer)
 }

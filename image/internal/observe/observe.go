@@ -1,5 +1,5 @@
 // Package observe carries out the agent's orders to observe its node. The
-// sources themselves are the packages rules, flows, kernel and counters.
+// sources themselves are the packages rules, flows, proxies, kernel and counters.
 package observe
 
 import (
@@ -38,27 +38,32 @@ type observer struct {
 	emit    func(lines.Line)
 	tracer  *kernel.Tracer
 	sampler *counters.Sampler
+	podLogs string
 
 	mu      sync.Mutex
 	service netip.AddrPort
 	stop    context.CancelFunc
 	tracked map[string]*tracked // by container ID
-	ordered time.Time           // when the last order came
+	taps    map[wire.Tapping]context.CancelFunc
+	ordered time.Time // when the last order came
 }
 
-// Register adds the orders Describe, Observe, Track and FlushHandshakes to a
-// server. What they start emits to log, and ends with ctx at the latest.
+// Register adds the orders Describe, Observe, Track, Tap, AskZtunnel and
+// FlushHandshakes to a server. What they start emits to log, and ends with ctx at the latest.
 func Register(ctx context.Context, s *wire.Server, log *wire.Log, node string) {
 	register(ctx, s, log.Emit, node)
 }
 
 func register(ctx context.Context, s *wire.Server, emit func(lines.Line), node string) *observer {
 	o := &observer{life: ctx, node: node, emit: emit, stop: func() {}, tracked: map[string]*tracked{}}
+	o.podLogs, o.taps = podLogs, map[wire.Tapping]context.CancelFunc{}
 	o.tracer = kernel.Start(ctx, emit)
 	o.sampler = counters.New(node, o.tracer.Lost, emit)
 	wire.Handle(s, wire.Describe, o.describe)
 	wire.Handle(s, wire.Observe, o.observe)
 	wire.Handle(s, wire.Track, o.track)
+	wire.Handle(s, wire.Tap, o.tap)
+	wire.Handle(s, wire.AskZtunnel, o.askZtunnel)
 	wire.Handle(s, wire.FlushHandshakes, o.flushHandshakes)
 	go func() {
 		for tick := time.Tick(tidyEvery); ctx.Err() == nil; <-tick {
@@ -80,6 +85,7 @@ func (o *observer) tidy(now time.Time, silence time.Duration) {
 func (o *observer) end() {
 	o.stop()
 	o.service = netip.AddrPort{}
+	o.untap(nil)
 	o.untrack(func(*tracked) bool { return true })
 }
 
@@ -93,7 +99,7 @@ func (o *observer) describe(context.Context, wire.None) (wire.NodeInfo, error) {
 	problems["commit-stamps"] = rules.CommitStamps()
 	problems["connections"] = flows.Available()
 	if info.Dataplane == rules.Cilium {
-		problems["connections"] = errors.New("the backend of a connection is unknown, since Cilium chooses it outside conntrack")
+		problems["connections"] = errors.New("Cilium chooses backends outside conntrack, so a connection's is known only where it balances at the socket")
 	}
 	problems["cpu-waiting"] = counters.Waiting()
 	for source, problem := range problems {

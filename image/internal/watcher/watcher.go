@@ -52,6 +52,10 @@ func (w *Watcher) Watch(ctx context.Context, scopes []wire.Scope) (wire.None, er
 
 	follow(group, source{client: w.core, resource: "nodes"}, &corev1.Node{}, nodeChanges(w.emit))
 	for _, scope := range scopes {
+		if scope.Ztunnel {
+			followZtunnel(group, source{w.core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""})
+			continue
+		}
 		pods := follow(group, source{w.core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""},
 			&corev1.Pod{}, func(c change[*corev1.Pod]) { w.emit(podLine(c, scope.Selector)) })
 		follow(group, source{w.discovery, "endpointslices", scope.Namespace, discoveryv1.LabelServiceName + "=" + scope.Service, ""},
