@@ -22,10 +22,11 @@ type kernelFeature struct {
 	sign string
 }
 
-// dataplanes holds the modes of kube-proxy that Up can set.
+// dataplanes holds the dataplanes that Up can set: the modes of kube-proxy, and Cilium.
 var dataplanes = map[string][]kernelFeature{
 	"iptables": nil,
 	"nftables": nil,
+	Cilium:     nil,
 	"ipvs":     {{name: "IPVS", module: "ip_vs", sign: "/proc/net/ip_vs"}},
 }
 
@@ -34,7 +35,7 @@ func Dataplanes() []string { return slices.Sorted(maps.Keys(dataplanes)) }
 
 // Proxy is how kube-proxy is set up.
 type Proxy struct {
-	// Dataplane is empty in a cluster with no kube-proxy.
+	// Dataplane is empty in a cluster with neither kube-proxy nor Cilium.
 	Dataplane     string
 	MinSyncPeriod time.Duration
 }
@@ -43,7 +44,7 @@ type Proxy struct {
 func ReadProxy(ctx context.Context, client kubernetes.Interface) (Proxy, error) {
 	config, err := client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "kube-proxy", metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return Proxy{}, nil
+		return readCilium(ctx, client)
 	}
 	if err != nil {
 		return Proxy{}, fmt.Errorf("read kube-proxy's configuration: %w", err)

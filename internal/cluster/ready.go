@@ -13,6 +13,7 @@ import (
 	kind "sigs.k8s.io/kind/pkg/cluster"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/mesh"
 )
 
 const (
@@ -36,7 +37,7 @@ func awaitReady(ctx context.Context, engine Engine, provider *kind.Provider, nam
 		if nodes, err = client.CoreV1().Nodes().List(ctx, metav1.ListOptions{}); err != nil {
 			return "the API server does not answer: " + err.Error(), nil
 		}
-		pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app in (kube-dns, kube-proxy)"})
+		pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app in (kube-dns, kube-proxy, cilium)"})
 		if err != nil {
 			return "the API server does not answer: " + err.Error(), nil
 		}
@@ -55,6 +56,11 @@ func awaitReady(ctx context.Context, engine Engine, provider *kind.Provider, nam
 	if spec.NodeImage, err = engine.nodeImage(ctx, containers[0].String()); err != nil {
 		return Spec{}, err
 	}
+	istio, err := mesh.Find(ctx, client)
+	if err != nil {
+		return Spec{}, err
+	}
+	spec.Mesh = istio.Mode()
 	spec.Proxy, err = ReadProxy(ctx, client)
 	return spec, err
 }

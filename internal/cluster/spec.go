@@ -37,6 +37,8 @@ type Spec struct {
 	// Workers is the number of nodes beside the control plane.
 	Workers int
 	Proxy
+	// Mesh is sidecar, ambient or empty.
+	Mesh      string
 	NodeImage string
 }
 
@@ -65,6 +67,9 @@ func (s Spec) Validate() error {
 	if !slices.Contains(Dataplanes(), s.Dataplane) {
 		mistakes = append(mistakes, fmt.Errorf("the dataplane %q is not supported: use one of %s", s.Dataplane, strings.Join(Dataplanes(), ", ")))
 	}
+	if _, known := istioProfiles[s.Mesh]; s.Mesh != "" && !known {
+		mistakes = append(mistakes, fmt.Errorf("the mesh %q is not supported: use sidecar or ambient", s.Mesh))
+	}
 	if s.MinSyncPeriod <= 0 {
 		mistakes = append(mistakes, errors.New("the minimum sync period must be positive, since kube-proxy reads zero as its default: use 1ms for none"))
 	}
@@ -87,6 +92,9 @@ func (s Spec) config(nets subnets, engine EngineInfo) *v1alpha4.Cluster {
 		},
 		KubeadmConfigPatches: []string{fmt.Sprintf("kind: KubeProxyConfiguration\n%s:\n  minSyncPeriod: %s\n  syncPeriod: %s\n",
 			s.Dataplane, s.MinSyncPeriod, max(syncPeriod, s.MinSyncPeriod))},
+	}
+	if s.Dataplane == Cilium {
+		config.Networking.KubeProxyMode, config.Networking.DisableDefaultCNI, config.KubeadmConfigPatches = "none", true, nil
 	}
 	if !engine.CgroupV2 { // since 1.35 the kubelet refuses cgroup v1 unless told otherwise
 		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, "kind: KubeletConfiguration\nfailCgroupV1: false\n")

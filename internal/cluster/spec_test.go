@@ -21,8 +21,8 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func TestValidateNamesEveryMistake(t *testing.T) {
-	wantError(t, Spec{Name: "My Lab", Workers: -1, Proxy: Proxy{Dataplane: "cilium"}, NodeImage: "--privileged"}.Validate(),
-		`"My Lab"`, "workers", "iptables, ipvs, nftables", "1ms", `"--privileged"`)
+	wantError(t, Spec{Name: "My Lab", Workers: -1, Proxy: Proxy{Dataplane: "calico"}, Mesh: "linkerd", NodeImage: "--privileged"}.Validate(),
+		`"My Lab"`, "workers", "cilium, iptables, ipvs, nftables", "sidecar or ambient", "1ms", `"--privileged"`)
 	long := Default()
 	long.Name = strings.Repeat("a", maxName+1)
 	wantError(t, long.Validate(), "up to 49")
@@ -52,7 +52,7 @@ func TestOnlySchedulableNodesGetZones(t *testing.T) {
 }
 
 func TestProxySettingsReadBack(t *testing.T) {
-	for _, dataplane := range Dataplanes() {
+	for _, dataplane := range slices.DeleteFunc(Dataplanes(), func(name string) bool { return name == Cilium }) {
 		want := Proxy{Dataplane: dataplane, MinSyncPeriod: 90 * time.Second}
 		config := Spec{Proxy: want}.config(subnets{}, EngineInfo{CgroupV2: true})
 		if len(config.KubeadmConfigPatches) != 1 || !strings.Contains(config.KubeadmConfigPatches[0], " syncPeriod: 1m30s") {

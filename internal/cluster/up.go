@@ -48,7 +48,7 @@ func (m Manager) Up(ctx context.Context, spec Spec) (Spec, error) {
 	if err != nil {
 		return Spec{}, err
 	}
-	m.Progress("Waiting for the nodes, kube-proxy and DNS")
+	m.Progress("Waiting for the nodes, the dataplane and DNS")
 	return awaitReady(ctx, engine, provider, spec.Name)
 }
 
@@ -75,6 +75,9 @@ func (m Manager) create(ctx context.Context, engine Engine, info EngineInfo, pro
 	if info.Rootless {
 		return engine.RootlessError()
 	}
+	if spec.Dataplane == Cilium && !info.CgroupV2 {
+		return fmt.Errorf("%w cgroup v2, which Cilium needs to tell kind's nodes apart: boot %s's host with it, or use another dataplane", ErrKernel, engine)
+	}
 	taken, err := engine.networks(ctx)
 	if err != nil {
 		return err
@@ -89,7 +92,15 @@ func (m Manager) create(ctx context.Context, engine Engine, info EngineInfo, pro
 	if err := engine.requireKernel(ctx, spec); err != nil {
 		return err
 	}
+	start := func() error { return m.start(ctx, info, provider, spec, nets) }
+	if spec.NeedsAddOn() {
+		return m.createWithAddOns(ctx, engine, provider, spec, start)
+	}
+	return start()
+}
 
+// start makes the nodes.
+func (m Manager) start(ctx context.Context, info EngineInfo, provider *kind.Provider, spec Spec, nets subnets) (err error) {
 	m.Progress(fmt.Sprintf("Creating the cluster %q: pods in %s, Services in %s", spec.Name, nets.pods, nets.services))
 	created := make(chan error, 1)
 	go func() {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -35,7 +34,7 @@ func (s *cellSet) runOnFreshClusters(ctx context.Context, cells []cell.Cell) err
 	name := "lab-run-" + rand.String(5)
 	for _, group := range suite.Groups(cells) {
 		spec := cluster.Default()
-		spec.Name, spec.Workers = name, group.Cluster.Workers
+		spec.Name, spec.Workers, spec.Mesh = name, group.Cluster.Workers, group.Cluster.Mesh
 		spec.Dataplane, spec.MinSyncPeriod = group.Cluster.Dataplane, group.Cluster.MinSyncPeriod.Std()
 		if err := s.runGroup(ctx, manager, spec, group.Cells); err != nil {
 			return err
@@ -83,7 +82,7 @@ func (s *cellSet) runOnFreshCluster(ctx context.Context, manager cluster.Manager
 			err = errors.Join(err, downErr)
 		}
 	}()
-	if _, err := manager.Up(ctx, spec); errors.Is(err, cluster.ErrKernel) || err != nil && !slices.Contains(cluster.Dataplanes(), spec.Dataplane) {
+	if _, err := manager.Up(ctx, spec); errors.Is(err, cluster.ErrKernel) || errors.Is(err, cluster.ErrUnavailable) {
 		for _, job := range jobs {
 			s.skip(job.Cell, err)
 		}

@@ -1,12 +1,14 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
 )
 
@@ -18,17 +20,27 @@ func newUp(e *env) *cobra.Command {
 		Long: `Create a kind cluster with Docker or Podman, wait until it is ready, and make its context
 the current one. If the cluster exists, start it where it is stopped and change nothing else.
 
-The lab works on any kind cluster, so this command is a convenience.`,
+The lab works on any kind cluster, so this command is a convenience.
+
+Cilium and Istio need downloads and an image registry. The lab follows their documentation
+and source, and has not yet run against either.`,
 		Example: `  # A control plane and two workers, with kube-proxy in iptables mode
   kubectl lab up
 
   # A second cluster, whose kube-proxy is as slow as your production's
-  kubectl lab up --name slow --dataplane nftables --min-sync-period 10s`,
+  kubectl lab up --name slow --dataplane nftables --min-sync-period 10s
+
+  # Cilium in place of kube-proxy, and a cluster with Istio
+  kubectl lab up --name cilium --dataplane cilium
+  kubectl lab up --name istio --mesh ambient`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("context") {
 				return errContextNamesNoCluster
+			}
+			if spec.Dataplane == cluster.Cilium && cmd.Flags().Changed("min-sync-period") {
+				return errors.New("--min-sync-period is a setting of kube-proxy, which Cilium replaces: leave it out")
 			}
 			got, err := e.clusters().Up(cmd.Context(), spec)
 			if err != nil {
@@ -38,18 +50,20 @@ The lab works on any kind cluster, so this command is a convenience.`,
 				return fmt.Errorf(`the cluster %q was made with %s: run "kubectl lab down --name %[1]s" first, or choose another --name`,
 					spec.Name, strings.Join(differences, " "))
 			}
-			fmt.Fprintf(e.Out, "The cluster %q is ready, and %s is the current context: %s.\nTry: kubectl lab fault app-stall\n",
-				got.Name, got.Context(), describeCluster(got))
+			fmt.Fprintf(e.Out, "The cluster %q is ready, and %s is the current context: %s.\nTry: kubectl lab fault %s\n",
+				got.Name, got.Context(), describeCluster(got), firstFault(got))
 			return nil
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&spec.Name, "name", spec.Name, "The cluster's name; its context is kind-NAME")
 	flags.IntVar(&spec.Workers, "workers", spec.Workers, "Nodes beside the control plane")
-	flags.StringVar(&spec.Dataplane, "dataplane", spec.Dataplane, "kube-proxy's mode: "+strings.Join(cluster.Dataplanes(), ", "))
+	flags.StringVar(&spec.Dataplane, "dataplane", spec.Dataplane, "kube-proxy's mode, or Cilium in its place: "+strings.Join(cluster.Dataplanes(), ", "))
+	flags.StringVar(&spec.Mesh, "mesh", "", "Install Istio: "+strings.Join(cell.Meshes, " or "))
 	flags.DurationVar(&spec.MinSyncPeriod, "min-sync-period", spec.MinSyncPeriod, "The least time between two of kube-proxy's syncs")
 	flags.StringVar(&spec.NodeImage, "node-image", spec.NodeImage, "The kind node image; $"+cluster.ImageVariable+" sets the default")
 	completeFlag(cmd, "dataplane", cobra.FixedCompletions(cluster.Dataplanes(), cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "mesh", cobra.FixedCompletions(cell.Meshes, cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "name", completeClusters)
 	return cmd
 }
@@ -69,6 +83,7 @@ func differingFlags(given func(flag string) bool, want, got cluster.Spec) (diffe
 	}{
 		{"workers", want.Workers, got.Workers},
 		{"dataplane", want.Dataplane, got.Dataplane},
+		{"mesh", cmp.Or(want.Mesh, "none"), cmp.Or(got.Mesh, "none")},
 		{"min-sync-period", want.MinSyncPeriod, got.MinSyncPeriod},
 		{"node-image", cluster.ImageIdentity(want.NodeImage), cluster.ImageIdentity(got.NodeImage)},
 	} {
@@ -79,13 +94,26 @@ func differingFlags(given func(flag string) bool, want, got cluster.Spec) (diffe
 	return differences
 }
 
+func firstFault(spec cluster.Spec) string {
+	if spec.Mesh != "" {
+		return "authorization-policy"
+	}
+	return "app-stall"
+}
+
 func describeCluster(spec cluster.Spec) string {
 	nodes := fmt.Sprintf("%d nodes", spec.Workers+1)
 	if spec.Workers == 0 {
 		nodes = "1 node"
 	}
-	if spec.Dataplane == "" {
+	if spec.Mesh != "" {
+		nodes += ", Istio in " + spec.Mesh + " mode"
+	}
+	switch spec.Dataplane {
+	case "":
 		return nodes + ", no kube-proxy"
+	case cluster.Cilium:
+		return nodes + ", Cilium"
 	}
 	return fmt.Sprintf("%s, %s, syncs at least %s apart", nodes, spec.Dataplane, spec.MinSyncPeriod)
 }
