@@ -11,7 +11,7 @@ import (
 
 func TestSelect(t *testing.T) {
 	for pattern, want := range map[string]int{
-		"endpoints": 33, "fleet": 20, "grpc": 21, "kept": 96, "gate": 9, "backlog": 4,
+		"endpoints": 33, "fleet": 20, "grpc": 21, "kept": 96, "gate": 9, "backlog": 4, "mesh": 16, "cilium": 28,
 		"endpoints.*.nftables": 11, "kept.stall.h2c": 3, "kept.stall.h2c.ipvs": 1, "grpc.scale-in": 3,
 	} {
 		if cells, err := Select(pattern); len(cells) != want {

@@ -38,6 +38,10 @@ func ForFault(fault faults.Spec) Cell {
 		c.Spec.Runs = 4 // each run waits for new pods
 	case "exec":
 		c.Spec.Runs = 1 // most commands change nothing the second time
+	case "authorization-policy":
+		c.Spec.Runs = 4 // each run waits out istiod's longest delay
+	case "ztunnel-restart", "certificate-expiry":
+		clients.Protocol, c.Spec.Runs = H2C, 2
 	case "zone-loss":
 		c.Spec.Runs = 2
 	}

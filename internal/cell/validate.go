@@ -57,8 +57,8 @@ func (s Spec) validate(f field) {
 	if s.Expect != nil {
 		s.Expect.validate(f.at("expect"))
 	}
-	if s.Calibrates && s.Fault.Kind != "pod-deletion" {
-		f.at("calibrates").wrong("only a pod-deletion measures propagation")
+	if s.Calibrates && s.Fault.Kind != "pod-deletion" && s.Fault.Kind != "authorization-policy" {
+		f.at("calibrates").wrong("only a pod-deletion or an authorization-policy measures propagation")
 	}
 	f.at("runs").count(s.Runs, 1, 1000)
 	f.at("warmups").count(s.Warmups, 0, 100)

@@ -22,7 +22,7 @@ var descriptions = map[string]string{
 
 	"cell.Cluster.dataplane":     "How the nodes route to Services.",
 	"cell.Cluster.workers":       "The fewest worker nodes.",
-	"cell.Cluster.mesh":          "The service mesh.",
+	"cell.Cluster.mesh":          "How the pods are in an Istio mesh. Without it the built-in server stays outside, unless the fault needs one.",
 	"cell.Cluster.minSyncPeriod": "kube-proxy's minSyncPeriod.",
 
 	"cell.Workload.ref":          "TYPE/NAME of a Deployment, StatefulSet, DaemonSet or Service.",
@@ -96,6 +96,10 @@ var descriptions = map[string]string{
 	"faults.Spec.serves":    "Fail only the readiness check, and go on answering.",
 	"faults.Spec.to":        "The replica count after a scale-in.",
 	"faults.Spec.busyProxy": "Make kube-proxy sync just before the fault, which then waits out minSyncPeriod.",
+	"faults.Spec.close":     "Close the idle clients' connections, which leaves an ambient mesh's tunnels unused.",
+	"faults.Spec.account":   "The service account that the policy denies. The default is the clients' own.",
+	"faults.Spec.deadline":  "How long a deleted ztunnel serves its open connections.",
+	"faults.Spec.lifetime":  "How long ztunnel's certificates are valid.",
 	"faults.Flap.rest":      "The time between the last heal and this repeat.",
 	"faults.Flap.duration":  "How long this repeat lasts.",
 

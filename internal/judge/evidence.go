@@ -20,7 +20,7 @@ type finding struct {
 
 // inspections are in the order in which their reasons are preferred.
 var inspections = []func(*Search) finding{
-	inspectNumbering, inspectFault, inspectTraffic, inspectTarget, inspectRules, inspectLateness, inspectWatch,
+	inspectNumbering, inspectFault, inspectTraffic, inspectTarget, inspectRules, inspectSidecars, inspectLateness, inspectWatch,
 }
 
 func weigh(s *Search) (void string, doubts []string) {
@@ -84,7 +84,7 @@ func inspectTarget(s *Search) finding {
 	if target == nil || s.calls == 0 {
 		return finding{}
 	}
-	if sessions, known := s.sessions(); sessions != nil && sessions.OnTarget == 0 && (known || s.header.Reference != nil) {
+	if sessions, known := s.sessions(); sessions != nil && sessions.OnTarget == 0 && !s.balancedBySidecars() && (known || s.header.Reference != nil) {
 		return finding{flaw: "no connection was on the target pod at the fault, so the clients could not feel it"}
 	}
 	fault := *cmp.Or(s.run.Acts.Fault, &s.run.End)

@@ -15,12 +15,12 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 )
 
-// Exec starts a command in a pod's only container and returns its standard input
+// Exec starts a command in a pod's container and returns its standard input
 // and output as one stream. When the command fails, a read gives what it printed.
-func (c *Cluster) Exec(ctx context.Context, namespace, pod string, command ...string) (io.ReadWriteCloser, error) {
+func (c *Cluster) Exec(ctx context.Context, namespace, pod, container string, command ...string) (io.ReadWriteCloser, error) {
 	target := c.Client.CoreV1().RESTClient().Post().
 		Namespace(namespace).Resource("pods").Name(pod).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{Command: command, Stdin: true, Stdout: true, Stderr: true}, scheme.ParameterCodec).
+		VersionedParams(&corev1.PodExecOptions{Container: container, Command: command, Stdin: true, Stdout: true, Stderr: true}, scheme.ParameterCodec).
 		URL()
 	webSocket, err := remotecommand.NewWebSocketExecutor(c.Config, http.MethodGet, target.String())
 	if err != nil {

@@ -28,7 +28,7 @@ func (e *Experiment) timeForTraffic() time.Duration {
 // no client uses shows nothing.
 func (e *Experiment) aimTraffic(ctx context.Context, opening record.Opening, cast *perform.Run) error {
 	clients := e.cell.Spec.Clients
-	if clients.Kept() > 0 && opening.Target != nil {
+	if clients.Kept() > 0 && opening.Target != nil && !e.balancesRequests() {
 		place := e.spread
 		if clients.OnTarget > 0 {
 			place = e.place

@@ -51,7 +51,7 @@ func (e *Experiment) deployBuiltIn(ctx context.Context) (cell.Workload, error) {
 	if err != nil {
 		return deployed, err
 	}
-	return deployed, cluster.Apply(ctx, service(e.namespace, cell.ServerName, cell.ServicePort, cell.ServerPort), server)
+	return deployed, cluster.Apply(ctx, e.declareProtocol(service(e.namespace, cell.ServerName, cell.ServicePort, cell.ServerPort)), server)
 }
 
 func appLabels(name string) map[string]string { return map[string]string{"app": name} }

@@ -72,6 +72,8 @@ func (e *Experiment) attachClients(ctx context.Context) error {
 				return "", fmt.Errorf(`node %s refused the lab's client (%s): see "kubectl lab doctor"`, pod.Spec.NodeName, kube.PodState(pod))
 			case !kube.PodReady(pod):
 				return fmt.Sprintf("the client on node %s is not running (%s)", pod.Spec.NodeName, kube.PodState(pod)), nil
+			case e.outsideMesh(pod) != "":
+				return e.outsideMesh(pod), nil
 			}
 		}
 		return "", nil

@@ -36,8 +36,10 @@ func (e *Experiment) deploy(ctx context.Context) (err error) {
 	if e.plan, err = Plan(e.cell, e.workload); err != nil {
 		return err
 	}
-	if err := e.createNamespace(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{e.chooseMesh, e.createNamespace, e.logAccess} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
 	if err := e.awaitRoom(ctx); err != nil {
 		return err
@@ -132,7 +134,7 @@ func (e *Experiment) createNamespace(ctx context.Context) error {
 	}
 	cluster := e.session.cluster
 	// Admission refuses pods until the namespace has this account, and its controller takes a moment.
-	return cluster.Apply(ctx, system.NewNamespace(e.namespace), &corev1.ServiceAccount{ObjectMeta: system.Meta(e.namespace, "default")})
+	return cluster.Apply(ctx, e.ownNamespace(), &corev1.ServiceAccount{ObjectMeta: system.Meta(e.namespace, "default")})
 }
 
 func scopeOf(w *workload.Workload) wire.Scope {
@@ -160,7 +162,7 @@ func (e *Experiment) focus(ctx context.Context) error {
 	if e.dependency != nil {
 		scopes = append(scopes, scopeOf(e.dependency))
 	}
-	if err := s.watch(ctx, scopes, e.frontend()); err != nil {
+	if err := s.watch(ctx, append(scopes, e.ztunnelScopes()...), e.frontend()); err != nil {
 		return err
 	}
 
@@ -172,6 +174,9 @@ func (e *Experiment) focus(ctx context.Context) error {
 	e.unfocus = func() {
 		cancel()
 		trackers.Wait()
+	}
+	if err := e.startTaps(ctx, tracking, &trackers); err != nil {
+		return err
 	}
 	return e.startTraffic(ctx)
 }

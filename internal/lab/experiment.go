@@ -57,6 +57,7 @@ type Experiment struct {
 	workload   *workload.Workload
 	dependency *workload.Workload // nil without one
 	clients    []client
+	mesh       membership
 	// unfocus stops what follows the workload while the experiment has the session's focus.
 	unfocus func()
 
@@ -91,7 +92,7 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 	}
 	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.control, e.startRecord} {
 		if err := step(ctx); err != nil {
-			return nil, errors.Join(err, e.tearDown(ctx))
+			return nil, errors.Join(err, e.tearDown(ctx), e.restoreZtunnel(ctx))
 		}
 	}
 	return e, nil
@@ -132,7 +133,7 @@ func Plan(c cell.Cell, w *workload.Workload) (faults.Plan, error) {
 // fit makes sure that the fault can work here.
 func (e *Experiment) fit(ctx context.Context) (err error) {
 	scene := perform.Scene{
-		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view,
+		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view, Mesh: e.mesh.Mesh,
 		Agents: e.session.system.Agents, Clients: map[string]perform.Client{},
 		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Command: e.options.Command,
 	}
@@ -162,7 +163,7 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		sample = &pods[0]
 	}
 	subject := e.workload.Subject(sample)
-	facts.Subject = &subject
+	facts.Subject, facts.Mesh = &subject, e.mesh.facts()
 
 	c := e.cell
 	c.Spec.Fault = e.plan.Spec
@@ -175,6 +176,7 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		Format: record.Format, Tool: version.String(), At: time.Now().UTC().Truncate(time.Second),
 		Cell: c, Cluster: e.session.about, Subject: subject, Calibration: facts.Basis(),
 	}
+	e.header.Cluster.Mesh = e.mesh.Mode
 	if e.writer, err = record.Create(e.options.Record, e.header); err != nil {
 		return err
 	}
@@ -193,7 +195,7 @@ func (e *Experiment) LastRun() *record.Run { return e.lastRun }
 // Finish removes what the experiment deployed, and judges its record. It does both even after ctx has ended.
 func (e *Experiment) Finish(ctx context.Context) (*analysis.Result, error) {
 	e.phase("cleaning up")
-	cleanErr := errors.Join(e.tearDown(ctx), e.putBack(ctx))
+	cleanErr := errors.Join(e.tearDown(ctx), e.restoreZtunnel(ctx), e.putBack(ctx))
 	if err := e.writer.Flush(); err != nil {
 		return nil, errors.Join(cleanErr, e.writer.Close())
 	}
@@ -249,9 +251,7 @@ func fits(want cell.Cluster, have record.Cluster, nodes []corev1.Node) error {
 	}
 	switch {
 	case have.Dataplane == "":
-		return unsupported{errors.New(`the nodes have no Service rules that the lab can read: it needs kube-proxy, as "kubectl lab up" sets it up`)}
-	case want.Mesh != have.Mesh:
-		return unsupported{fmt.Errorf("the cell needs a %s mesh, which the lab cannot measure", want.Mesh)}
+		return unsupported{errors.New(`the nodes have no Service rules that the lab can read: it needs kube-proxy or Cilium, as "kubectl lab up" sets it up`)}
 	case want.Dataplane != "" && want.Dataplane != have.Dataplane:
 		return needs("the dataplane "+want.Dataplane, have.Dataplane, "--dataplane "+want.Dataplane)
 	case want.Workers > workers:

@@ -27,6 +27,8 @@ type rest struct {
 	nodes      []string
 	// clients are the nodes whose clients are sending.
 	clients []string
+	// sidecars are the clients that have one.
+	sidecars []client
 }
 
 func (r rest) missing(state *view.State) string {
@@ -59,7 +61,7 @@ func (r rest) missingRoutes(state *view.State) string {
 			return fmt.Sprintf("node %s routes to %v, and the ready endpoints are %v", node, rules.Backends, ready)
 		}
 	}
-	return ""
+	return r.missingHosts(state, ready)
 }
 
 func (r rest) missingTraffic(state *view.State) string {

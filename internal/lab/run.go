@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/mesh"
 	"github.com/kubectl-lab/kubectl-lab/internal/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/view"
@@ -88,6 +89,9 @@ func (e *Experiment) rest() rest {
 	r := rest{workload: e.workload, dependency: e.dependency, replicas: e.workload.Replicas, nodes: e.session.nodeNames()}
 	for _, c := range e.clients {
 		r.clients = append(r.clients, c.node())
+	}
+	if e.mesh.Mode == mesh.Sidecar {
+		r.sidecars = e.clients
 	}
 	return r
 }
@@ -176,7 +180,10 @@ func (e *Experiment) perform(ctx context.Context, cast *perform.Run) (closing re
 		return closing, held, err
 	}
 	e.phase("observing")
-	return closing, held, e.observe(ctx, cast, &closing)
+	if err := e.observe(ctx, cast, &closing); err != nil {
+		return closing, held, err
+	}
+	return closing, held, e.awaitAccessLogs(ctx)
 }
 
 func (e *Experiment) opening(cast *perform.Run) record.Opening {
@@ -220,8 +227,10 @@ func (e *Experiment) graceful() bool {
 	return kind.Graceful
 }
 
-// holdsRequests leaves out the built-in server, whose drain is known.
-func (e *Experiment) holdsRequests() bool { return e.graceful() && !e.builtIn() }
+// holdsRequests leaves out the built-in server, whose drain is known, and sidecars, which would hold the request in its place.
+func (e *Experiment) holdsRequests() bool {
+	return e.graceful() && !e.builtIn() && e.mesh.Mode != mesh.Sidecar
+}
 
 // phaseRange is the period of the timer that will notice the fault. Without a random
 // wait within it, every run would meet that timer at the same phase.

@@ -23,6 +23,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/doctor"
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/labimage"
+	"github.com/kubectl-lab/kubectl-lab/internal/mesh"
 	"github.com/kubectl-lab/kubectl-lab/internal/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -44,6 +45,7 @@ type Session struct {
 	system   *system.System
 	image    string
 	about    record.Cluster
+	istio    *mesh.Installation // nil without one
 	progress func(string)
 	// focus is the experiment whose Service the agents and the watcher follow.
 	focus atomic.Pointer[Experiment]
@@ -128,6 +130,9 @@ func (s *Session) describe(ctx context.Context) error {
 	}
 	proxy, err := cluster.ReadProxy(ctx, s.cluster.Client)
 	if err != nil {
+		return err
+	}
+	if s.istio, err = mesh.Find(ctx, s.cluster.Client); err != nil {
 		return err
 	}
 	version, err := s.cluster.Client.Discovery().ServerVersion()

@@ -87,7 +87,7 @@ func (r *Run) ordersFor(ctx context.Context, step faults.Step) ([]nodeFault, err
 	spec, order := r.plan.Spec, harms[step.Op]
 	order.ID, order.For = string(step.Op)+"-"+strings.ToLower(rand.Text()[:8]), r.deadlineOf(step)
 	order.Delay, order.Silence, order.Retries = spec.Delay, spec.Middlebox, spec.Retries
-	order.CPUQuota, order.CPUPeriod = spec.CPUQuota, spec.CPUPeriod
+	order.CPUQuota, order.CPUPeriod, order.Port = spec.CPUQuota, spec.CPUPeriod, r.portFor(step)
 	if order.Peers = r.addressesOf(step.Peers); step.Peers != "" && len(order.Peers) == 0 {
 		// To an agent, no peers would mean every peer.
 		return nil, fmt.Errorf("none of the %s has an address", step.Peers)

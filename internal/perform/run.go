@@ -40,6 +40,7 @@ type Run struct {
 	// open holds the steps that have begun and that the plan has yet to undo, oldest first.
 	open     []faults.Step
 	evidence []*lines.Evidence
+	mesh     meshRun
 }
 
 type stepKey struct {
@@ -203,6 +204,14 @@ var performers = map[faults.Op]func(*Run, context.Context, faults.Step) (outcome
 	faults.OpAwaitReady:   (*Run).awaitReady,
 	faults.OpExec:         (*Run).exec,
 	faults.OpAwaitRollout: (*Run).awaitRollout,
+
+	faults.OpReconnect:         (*Run).reconnect,
+	faults.OpDeny:              (*Run).deny,
+	faults.OpAwaitPolicy:       (*Run).awaitPolicy,
+	faults.OpRestartZtunnel:    (*Run).restartZtunnel,
+	faults.OpAwaitZtunnel:      (*Run).awaitZtunnel,
+	faults.OpReadCertificates:  (*Run).readCertificates,
+	faults.OpCheckCertificates: (*Run).checkCertificates,
 }
 
 // note keeps one line for each kind of evidence. Over several steps or cycles, the first miss stands.

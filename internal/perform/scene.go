@@ -26,6 +26,7 @@ type Scene struct {
 	// Dependency is nil if there is none. View must follow it as well as the workload.
 	Dependency *wire.Scope
 	View       *view.View
+	Mesh       Mesh
 	// Agents and Clients are keyed by node.
 	Agents  map[string]*wire.Conn
 	Clients map[string]Client

@@ -34,6 +34,9 @@ func bindCell(flags *pflag.FlagSet, c *cell.Cell, own *cell.Workload) {
 	bindClients(flags, &c.Spec.Clients)
 	bindWorkload(flags, own, &c.Spec.Clients)
 	bindServer(flags, c.Spec.Server)
+	grouped(flags, groupServer, func(f *pflag.FlagSet) {
+		f.StringVar(&c.Spec.Cluster.Mesh, "mesh", "", "put it and the clients into the cluster's Istio mesh: sidecar or ambient")
+	})
 }
 
 // cellOfCommand makes the cell that a command line asks for. The defaults depend on the
@@ -88,6 +91,7 @@ func firstSet(flags *pflag.FlagSet, heading string) (name string) {
 // flagOfField names the flags whose names are not their field's, in lower case with hyphens.
 var flagOfField = map[string]string{
 	"headers":                  "header",
+	"cluster.mesh":             "mesh",
 	"manifests":                "filename",
 	"shutdown.hold":            "shutdown-hold",
 	"readinessProbe.period":    "readiness-period",

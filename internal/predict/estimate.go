@@ -66,6 +66,8 @@ func (s scene) settling() seconds {
 		return podStart + rollout // a restarted container's pod is replaced
 	case "liveness-restart":
 		return restart + rollout
+	case "ztunnel-restart":
+		return secondsOf(min(s.Mesh.Deadline, s.Mesh.Grace)) + podStart
 	case "zone-loss":
 		return nodeReturn / 2
 	}

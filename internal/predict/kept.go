@@ -115,6 +115,8 @@ func idle(s scene) cell.Prediction {
 	switch {
 	case s.fresh():
 		return none("The clients keep no connection, so a silence of %s costs nothing.", s.duration)
+	case s.fault.Close:
+		return none("The clients close their own connections, so a silence of %s costs nothing.", s.duration)
 	case middlebox > 0 && middlebox < s.duration && (!closes || middlebox < limit):
 		return window(upTo(s.turn()).after(cell.FromHeal), nil,
 			"The middlebox forgets a flow after %s, so after a silence of %s the kept connections are dead and nobody has been told.", middlebox, s.duration)
@@ -124,9 +126,7 @@ func idle(s scene) cell.Prediction {
 	if closes {
 		failures := none("No request fails.")
 		b := band{limit - s.turn(), limit}
-		p := within(cell.Ends, b, &failures, "The server closes a connection that has been idle for %s, so each ends %s into the silence.", limit, b)
-		p.From = cell.FromFault
-		return p
+		return ends(cell.FromFault, b, &failures, "The server closes a connection that has been idle for %s, so each ends %s into the silence.", limit, b)
 	}
 	return survives("Nothing closes a connection within a silence of %s, so each is used again afterwards.", s.duration)
 }

@@ -25,6 +25,7 @@ type Facts struct {
 	Calibration *Calibration
 	// Subject describes a user's workload. It is not read for the built-in server.
 	Subject *record.Subject
+	Mesh    Mesh
 }
 
 // law predicts one kind of fault.
@@ -59,14 +60,14 @@ func Derive(c cell.Cell, facts Facts) cell.Prediction {
 	if c.Spec.Expect != nil {
 		return *c.Spec.Expect
 	}
-	law, known := laws[c.Spec.Fault.Kind]
+	law, known := lawOf(c, facts)
 	switch {
+	case c.Spec.Calibrates && facts.Mesh.complete(c.Spec).Mode != "":
+		return measured("This cell measures how long a change takes to reach the mesh's proxies.")
 	case c.Spec.Calibrates:
 		return measured("This cell measures how long a deletion takes to reach each node's rules.")
 	case !known:
 		return measured("No law covers the fault %q.", c.Spec.Fault.Kind)
-	case c.Spec.Cluster.Mesh != "":
-		return measured("The laws describe kube-proxy, and a mesh routes by its own rules.")
 	case c.Spec.Server != nil:
 		return law.predict(newScene(c, facts))
 	case graceful(c):

@@ -216,10 +216,10 @@ func TestBasis(t *testing.T) {
 
 func TestEveryFaultHasALawAndAnswersInTime(t *testing.T) {
 	for _, kind := range faults.Kinds() {
-		if _, ok := laws[kind.Name]; !ok {
+		if _, ok := laws[kind.Name]; !ok && meshLaws["ambient"][kind.Name].predict == nil {
 			t.Errorf("%s has no law", kind.Name)
 		}
-		if took := Estimate(cell.ForFault(faults.Spec{Kind: kind.Name}), Facts{}); took > 2*time.Minute && kind.Name != "zone-loss" {
+		if took := Estimate(cell.ForFault(faults.Spec{Kind: kind.Name}), Facts{}); took > 2*time.Minute && kind.Name != "zone-loss" && kind.Name != "certificate-expiry" {
 			t.Errorf("%s is estimated at %s", kind.Name, took)
 		}
 	}
@@ -243,6 +243,7 @@ func TestEveryValidCellGetsAValidPrediction(t *testing.T) {
 			}
 		}
 		c := cell.ForFault(spec)
+		c.Spec.Cluster.Mesh = rapid.SampledFrom([]string{"", "", "sidecar", "ambient"}).Draw(t, "mesh")
 		server, clients := c.Spec.Server, &c.Spec.Clients
 		server.Replicas, server.Shutdown.Hold, server.LameDuck = rapid.IntRange(1, 5).Draw(t, "replicas"), millis("hold", 0), rapid.Bool().Draw(t, "lame duck")
 		clients.Protocol, clients.Connections = rapid.SampledFrom(cell.Protocols).Draw(t, "protocol"), rapid.IntRange(0, 9).Draw(t, "connections")

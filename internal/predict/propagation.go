@@ -32,6 +32,8 @@ const (
 	// assumedSync stands for one sync of kube-proxy until it has been measured.
 	// IPVS, the slowest mode, has been seen to take 0.31 s on kind.
 	assumedSync seconds = 0.35
+	// ciliumBatch is how long Cilium's agent gathers endpoint changes, a lone one too.
+	ciliumBatch seconds = 0.5
 	// earlyMargin is how much sooner than its fastest sample a sync may come.
 	earlyMargin seconds = 0.05
 )
@@ -61,11 +63,15 @@ func (f Facts) calibration() *Calibration {
 // for a sync of its own.
 func (f Facts) propagation() (idle, busy band) {
 	period := secondsOf(f.MinSyncPeriod)
+	var batch seconds
+	if f.Dataplane == "cilium" {
+		period, batch = ciliumBatch, ciliumBatch
+	}
 	c := f.calibration()
 	if c == nil {
-		return upTo(max(period, assumedSync)), upTo(period + 2*assumedSync)
+		return upTo(max(period, batch+assumedSync)), upTo(period + 2*assumedSync)
 	}
-	idle = band{max(0, seconds(c.Idle.Min)-earlyMargin), seconds(c.Idle.Max)}
+	idle = band{max(0, seconds(c.Idle.Min)-earlyMargin), max(batch, seconds(c.Idle.Max))}
 	return idle, band{idle.lo, max(period+2*idle.hi, seconds(c.Busy.Max))}
 }
 
@@ -79,8 +85,14 @@ func (f Facts) Propagation() (idle, busy cell.Duration) {
 // Basis says where the propagation bands come from, for the record.
 func (f Facts) Basis() string {
 	f = f.complete(cell.Cluster{})
+	if f.Mesh.Mode == "sidecar" {
+		return fmt.Sprintf("assumed, from istiod's delay of %s: propagation %s", debounce, sidecarPropagation())
+	}
 	idle, busy := f.propagation()
 	source := fmt.Sprintf("uncalibrated, from minSyncPeriod %s", f.MinSyncPeriod)
+	if f.Dataplane == "cilium" {
+		source = fmt.Sprintf("uncalibrated, from Cilium's batch of %s", ciliumBatch)
+	}
 	if c := f.calibration(); c != nil {
 		source = fmt.Sprintf("calibrated at %s from %d samples", c.At.UTC().Format(time.RFC3339), c.Idle.Samples+c.Busy.Samples)
 	} else if f.Calibration != nil {

@@ -30,6 +30,7 @@ func newScene(c cell.Cell, facts Facts) scene {
 		server:  c.Spec.Server,
 		timeout: secondsOf(c.Spec.Clients.Timeout),
 	}
+	s.Mesh = facts.Mesh.complete(c.Spec)
 	s.fault, _ = faults.Complete(c.Spec.Fault) // Validate reports a bad one
 	s.duration = secondsOf(s.fault.Duration)
 	s.lone, s.crowded = s.propagation()

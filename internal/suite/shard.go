@@ -79,7 +79,7 @@ func Needs(c cell.Cell) cell.Cluster {
 	want := c.Spec.Cluster
 	return cell.Cluster{
 		Dataplane: cmp.Or(want.Dataplane, "iptables"), Workers: max(want.Workers, 2),
-		Mesh: want.Mesh, MinSyncPeriod: cmp.Or(want.MinSyncPeriod, cell.Second),
+		Mesh: c.Spec.MeshNeeded(), MinSyncPeriod: cmp.Or(want.MinSyncPeriod, cell.Second),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/mesh"
 	"github.com/kubectl-lab/kubectl-lab/internal/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/wire"
 )
@@ -48,6 +49,7 @@ func Meta(namespace, name string) metav1.ObjectMeta {
 func NewNamespace(name string) *corev1.Namespace {
 	namespace := &corev1.Namespace{ObjectMeta: Meta("", name)}
 	namespace.Labels["pod-security.kubernetes.io/enforce"] = "privileged"
+	namespace.Labels[mesh.InjectionLabel] = "disabled" // a mesh may inject into every namespace that does not say so
 	return namespace
 }
 

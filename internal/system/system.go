@@ -141,7 +141,7 @@ func Dial(ctx context.Context, cluster *kube.Cluster, namespace, role, node stri
 		}
 		for i := range pods.Items {
 			if pod := &pods.Items[i]; pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
-				return cluster.Exec(ctx, namespace, pod.Name, wire.Binary, "attach")
+				return cluster.Exec(ctx, namespace, pod.Name, role, wire.Binary, "attach")
 			}
 		}
 		return nil, fmt.Errorf("its pod is not running in namespace %s", namespace)

@@ -35,6 +35,8 @@ const (
 	Node          Kind = "Node"
 	Service       Kind = "Service"
 	NamespaceKind Kind = "Namespace"
+
+	AuthorizationPolicy Kind = "AuthorizationPolicy" // Istio's
 )
 
 var resources = map[Kind]schema.GroupVersionResource{
@@ -45,6 +47,8 @@ var resources = map[Kind]schema.GroupVersionResource{
 	Node:          {Version: "v1", Resource: "nodes"},
 	Service:       {Version: "v1", Resource: "services"},
 	NamespaceKind: {Version: "v1", Resource: "namespaces"},
+
+	AuthorizationPolicy: {Group: "security.istio.io", Version: "v1", Resource: "authorizationpolicies"},
 }
 
 // The least that Guard needs: across the cluster, and in Namespace.
@@ -53,6 +57,7 @@ var (
 		{APIGroups: []string{"apps"}, Resources: []string{"deployments", "statefulsets", "daemonsets"}, Verbs: []string{"get", "update", "delete"}},
 		{APIGroups: []string{""}, Resources: []string{"pods", "nodes"}, Verbs: []string{"get", "update"}},
 		{APIGroups: []string{""}, Resources: []string{"services", "namespaces"}, Verbs: []string{"delete"}},
+		{APIGroups: []string{"security.istio.io"}, Resources: []string{"authorizationpolicies"}, Verbs: []string{"delete"}},
 	}
 	NamespaceRules = []rbacv1.PolicyRule{
 		{APIGroups: []string{leases.Group}, Resources: []string{leases.Resource}, ResourceNames: []string{leaseName}, Verbs: []string{"get", "update"}},

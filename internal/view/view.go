@@ -38,6 +38,7 @@ type State struct {
 	Listeners map[Port]*lines.Listener
 	// Pressure is nil until an agent has reported on the host.
 	Pressure *lines.Pressure
+	Mesh     Mesh
 	// Latest is the greatest stamp seen. It trails the clock by a batch.
 	Latest float64
 }
@@ -72,7 +73,8 @@ func hasLabels(pod *lines.Pod, labels map[string]string) bool {
 
 // Snapshot returns the state as lines, in a stable order, with their original stamps and no numbering.
 func (s *State) Snapshot() []lines.Line {
-	snapshot := slices.Concat(unnumbered(s.Pods), unnumbered(s.Slices), unnumbered(s.Nodes), unnumbered(s.Rules), unnumbered(s.Listeners))
+	snapshot := slices.Concat(unnumbered(s.Pods), unnumbered(s.Slices), unnumbered(s.Nodes), unnumbered(s.Rules), unnumbered(s.Listeners),
+		unnumbered(s.Mesh.Hosts), unnumbered(s.Mesh.Updates), unnumbered(s.Mesh.Ztunnels))
 	slices.SortStableFunc(snapshot, func(a, b lines.Line) int { return cmp.Compare(a.Header().T, b.Header().T) })
 	return snapshot
 }
@@ -92,6 +94,7 @@ func unnumbered[K comparable, V any, L interface {
 
 func (s *State) apply(line lines.Line) {
 	s.Latest = max(s.Latest, line.Header().T)
+	s.Mesh.apply(line)
 	switch line := line.(type) {
 	case *lines.Request:
 		traffic := s.Clients[line.Node]
@@ -149,7 +152,7 @@ func (v *View) Reset() {
 	v.state = State{
 		Pods: map[Name]*lines.Pod{}, Slices: map[Name]*lines.Slice{}, Nodes: map[string]*lines.Node{},
 		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Reached: map[string]float64{},
-		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{},
+		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{}, Mesh: newMesh(),
 	}
 }
 

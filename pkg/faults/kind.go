@@ -16,7 +16,7 @@ import (
 // Kind is one kind of fault.
 type Kind struct {
 	Name    string
-	Family  string // lifecycle, process or network
+	Family  string // lifecycle, process, network or mesh
 	Summary string
 	Help    string
 	Example string
@@ -52,6 +52,7 @@ var kinds = []Kind{
 	podDeletion, rollingUpdate, nodeDrain, scaleIn, crash, livenessRestart, rollout,
 	appStall, cannotServe, cpuThrottle, freezeProcess,
 	blackhole, rst, peerGone, latency, idle, zoneLoss,
+	authorizationPolicy, ztunnelRestart, certificateExpiry,
 }
 
 // Kinds lists every kind but Exec, family by family.

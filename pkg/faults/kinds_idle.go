@@ -13,11 +13,16 @@ is dropped from then on with no reset, as a NAT gateway or a load balancer does.
 The middlebox stays for 5 s after the clients resume.`,
 	Example: `  kubectl lab fault idle --connections 2
   kubectl lab fault idle --protocol h2c --middlebox 3s`,
-	Settings: []Setting{durationSetting, flapSetting, middleboxSetting},
+	Settings: []Setting{durationSetting, flapSetting, middleboxSetting, closeSetting},
 	complete: lasting(usualDuration),
 	plan: func(spec Spec, _ Subject) Plan {
 		pause := Step{Op: OpPause, On: Clients}
 		plan := Plan{Inject: []Step{pause.yielding(ClientsPaused)}, Heal: []Step{pause.undone()}}
+		if spec.Close {
+			// A pool's timer starts when a connection opens, so the fault begins with a new one.
+			reconnect := Step{Op: OpReconnect, On: Clients}
+			plan.Inject = []Step{reconnect, {Op: OpWait, For: second}, plan.Inject[0], reconnect}
+		}
 		if spec.Middlebox > 0 {
 			forget := Step{Op: OpForget, On: Replicas, Peers: Clients, Stages: true}
 			plan.Inject = append([]Step{forget}, plan.Inject...)

@@ -37,6 +37,8 @@ type Needs struct {
 	Kept bool
 	// Workers is the fewest worker nodes. If it is not zero, the target must be on one.
 	Workers int
+	// Mesh says that the pods must be in a service mesh, and Ztunnel that its ambient mode must be installed.
+	Mesh, Ztunnel bool
 }
 
 // NewPlan completes spec and plans it, or says why it cannot work on the subject.
@@ -93,6 +95,8 @@ func (s Spec) Needs() Needs {
 		needs.Dependency = needs.Dependency || step.On == Dependency
 		needs.BuiltIn = needs.BuiltIn || slices.Contains([]Op{OpFailRequests, OpFailReadiness, OpFailLiveness}, step.Op)
 		needs.Kept = needs.Kept || step.Op == OpPause && step.On == Clients
+		needs.Ztunnel = needs.Ztunnel || step.On == Ztunnel
+		needs.Mesh = needs.Mesh || needs.Ztunnel || step.Op == OpDeny
 		if step.On == Node {
 			needs.Workers = 2 // one to lose, and one to carry on
 		}

@@ -55,6 +55,8 @@ var (
 		func(s *Spec) field { return intField{&s.Retries} }}
 	middleboxSetting = Setting{"middlebox", "put a middlebox before each replica that forgets a flow after this much silence",
 		func(s *Spec) field { return durationField{&s.Middlebox} }}
+	closeSetting = Setting{"close", "close the clients' connections, to show how long an ambient mesh keeps an unused tunnel",
+		func(s *Spec) field { return boolField{&s.Close} }}
 	servesSetting = Setting{"serves", "fail only the readiness check, and go on answering requests",
 		func(s *Spec) field { return boolField{&s.Serves} }}
 	toSetting = Setting{"to", "the replica count to scale in to (default one fewer)",
@@ -66,6 +68,7 @@ var (
 var settings = []Setting{
 	durationSetting, flapSetting, {Flag: "of", field: ofField}, leadSetting, delaySetting, quotaSetting, periodSetting,
 	quietSetting, retriesSetting, middleboxSetting, servesSetting, toSetting, busyProxySetting,
+	closeSetting, accountSetting, deadlineSetting, lifetimeSetting,
 }
 
 func ofSetting(choices []Party) Setting {

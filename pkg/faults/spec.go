@@ -30,6 +30,14 @@ type Spec struct {
 	// BusyProxy makes kube-proxy sync just before the fault, so that the fault's
 	// own change has to wait out minSyncPeriod.
 	BusyProxy bool `json:"busyProxy,omitempty"`
+	// Close makes idle clients close their connections, which leaves a mesh's tunnels unused.
+	Close bool `json:"close,omitempty"`
+	// Account is the service account that a policy denies, if not the clients' own.
+	Account string `json:"account,omitempty"`
+	// Deadline is how long a deleted ztunnel serves its open connections.
+	Deadline Duration `json:"deadline,omitempty"`
+	// Lifetime is how long ztunnel's certificates are valid.
+	Lifetime Duration `json:"lifetime,omitempty"`
 }
 
 // Flap is one repeat of a fault.

@@ -50,6 +50,7 @@ const (
 // Orders to the clients, and waits.
 const (
 	OpPause        Op = "pause"
+	OpReconnect    Op = "reconnect"
 	OpWait         Op = "wait" // for Step.For
 	OpAwaitGone    Op = "await-gone"
 	OpAwaitMoved   Op = "await-moved" // the replicas have left the node, and their successors have been placed

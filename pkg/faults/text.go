@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -35,6 +36,14 @@ var wordings = map[Op]wording{
 	OpRetries:       {"set tcp_retries2 to {retries} in {on}", "put back tcp_retries2"},
 	OpIsolate:       {"drop all the traffic of {on}", "let the node's traffic through"},
 
+	OpDeny:              {"create an AuthorizationPolicy by which {on} deny the service account {account}", "delete the policy"},
+	OpAwaitPolicy:       {do: "wait until the proxies of {on} have taken the change"},
+	OpRestartZtunnel:    {do: "delete {on}"},
+	OpAwaitZtunnel:      {do: "wait until they have been replaced"},
+	OpReadCertificates:  {do: "read the certificates that {on} hold"},
+	OpCheckCertificates: {do: "read them again"},
+
+	OpReconnect:    {do: "close the connections of {on}; the next request opens a new one"},
 	OpPause:        {"pause the requests from {on}", "resume the requests from {on}"},
 	OpWait:         {do: "wait {for}"},
 	OpAwaitGone:    {do: "wait for the end of {on}"},
@@ -51,18 +60,22 @@ var partyWords = map[Party]string{
 	KubeProxy:  "kube-proxy on one node",
 	Clients:    "the clients",
 	Node:       "the target's node",
+	Ztunnel:    "the ztunnel pods",
 	Surplus:    "the surplus replicas",
 }
 
 var evidenceWords = map[Evidence]string{
-	PodsGone:       "the watcher saw the pods deleted",
-	Restarted:      "the container's restart count rose",
-	ProcessState:   "the kernel showed the processes stopped",
-	SeamHeld:       "the server confirmed the fault, and held it to the end",
-	ThrottledTime:  "the cgroup's throttled time grew",
-	RuleCounters:   "the rules counted packets",
-	HeldThroughout: "the rules were in force for the whole time",
-	ClientsPaused:  "every client confirmed its pause",
+	PodsGone:            "the watcher saw the pods deleted",
+	Restarted:           "the container's restart count rose",
+	ProcessState:        "the kernel showed the processes stopped",
+	SeamHeld:            "the server confirmed the fault, and held it to the end",
+	ThrottledTime:       "the cgroup's throttled time grew",
+	RuleCounters:        "the rules counted packets",
+	HeldThroughout:      "the rules were in force for the whole time",
+	PolicyTaken:         "each proxy took the policy, and its deletion",
+	ZtunnelReplaced:     "the old pods went, and as many new ones became ready",
+	CertificatesRenewed: "every certificate expired, and had a successor",
+	ClientsPaused:       "every client confirmed its pause",
 }
 
 // String writes the plan for people, a step on each line.
@@ -108,7 +121,7 @@ func (p Plan) sentences(steps []Step) []string {
 			"{count}", strconv.Itoa(step.Count), "{for}", step.For.String(),
 			"{quota}", p.Spec.CPUQuota.String(), "{period}", p.Spec.CPUPeriod.String(),
 			"{delay}", p.Spec.Delay.String(), "{middlebox}", p.Spec.Middlebox.String(),
-			"{retries}", strconv.Itoa(p.Spec.Retries),
+			"{retries}", strconv.Itoa(p.Spec.Retries), "{account}", cmp.Or(p.Spec.Account, "of the clients"),
 		).Replace(sentence)
 	}
 	return sentences
