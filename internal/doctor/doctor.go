@@ -87,6 +87,7 @@ var checks = []check{
 	{name: "agents", run: (*exam).checkAgents, gate: true},
 	{name: "clock", run: (*exam).checkClock},
 	{name: "dataplane", run: (*exam).checkDataplane},
+	{name: "mesh", run: (*exam).checkMesh},
 	{name: "cgroups", run: (*exam).checkCgroups},
 	{name: "faults", run: (*exam).checkFaults},
 	{name: "sources", run: (*exam).checkSources},

@@ -89,5 +89,7 @@ func TestWhatTheAgentsSay(t *testing.T) {
 	expect(t, e.checkLeftovers(t.Context()), "warn still to undo: uncordon node a Fix: kubectl lab heal")
 	expect(t, judgeDataplane(cluster.Proxy{Dataplane: "iptables", MinSyncPeriod: time.Second}, e.agents),
 		"ok a: iptables, with syncs at least 1s apart", "warn b: the rules are in nftables",
-		"FAIL c: kube-proxy has written no rules", "FAIL d: Services are not routed by kube-proxy")
+		"FAIL c: kube-proxy has written no rules", "ok d: Cilium")
+	expect(t, judgeDataplane(cluster.Proxy{}, e.agents[2:3]), "FAIL every node: Services are routed by neither")
+	expect(t, judgeDataplane(cluster.Proxy{Dataplane: "cilium"}, e.agents[2:3]), "FAIL every node: Cilium's agent does not answer", "daemonset/cilium")
 }

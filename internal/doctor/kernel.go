@@ -59,7 +59,11 @@ func judgeDataplane(proxy cluster.Proxy, agents []agentReport) (findings []Findi
 	}) {
 		switch found := group.value; {
 		case !slices.Contains(cluster.Dataplanes(), cmp.Or(found.dataplane, proxy.Dataplane)):
-			findings = append(findings, failure(group.where+": Services are not routed by kube-proxy, whose rules the lab reads", `create a cluster with "kubectl lab up"`))
+			findings = append(findings, failure(group.where+": Services are routed by neither kube-proxy nor Cilium, whose rules the lab reads", `create a cluster with "kubectl lab up"`))
+		case found.dataplane == cluster.Cilium && found.problem == "":
+			findings = append(findings, good("%s: Cilium", group.where))
+		case proxy.Dataplane == cluster.Cilium:
+			findings = append(findings, failure(group.where+": "+cmp.Or(found.problem, "Cilium's agent does not answer"), `see "kubectl -n kube-system logs daemonset/cilium"`))
 		case found.dataplane == "" || found.problem != "":
 			findings = append(findings, failure(group.where+": "+cmp.Or(found.problem, "kube-proxy has written no rules"), logs))
 		case found.dataplane != proxy.Dataplane:

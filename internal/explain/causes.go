@@ -23,6 +23,9 @@ type cause struct {
 // causes are tried in order, and the first that fits is the cause. So one that
 // is the reason behind another comes before it.
 var causes = []*cause{
+	&sidecarOverflow,
+	&sidecarNoRoute,
+	&sidecarInjected,
 	// The request should not have gone where it went.
 	&staleConntrack,
 	&staleRules,
@@ -52,13 +55,16 @@ var causes = []*cause{
 	&dependencyFailed,
 	&deniedByPolicy,
 	&meshProxyRestarted,
+	&sidecarNoHost,
+	&sidecarTimeout,
+	&sidecarLostPod,
 	&queuedBehind,
 	&closedKeptConnection,
 	&appError,
 }
 
 func (c *cause) describe(f *failure) Cause {
-	evidence := c.evidence(f)
+	evidence := c.evidence(f) + f.sidecarWords()
 	if f.inferred && f.pod != nil {
 		evidence += ". The record does not name this request's pod, and shows no other reason in any pod that it could have reached"
 	}
@@ -102,7 +108,7 @@ func (s *scene) diagnoses() iter.Seq2[*failure, *cause] {
 // reached is tried, and a cause that needs a pod stands only if no pod suggests another.
 func diagnose(f *failure) *cause {
 	best := firstFit(f)
-	if f.pod == nil {
+	if f.pod == nil && !f.flagged("UH") { // with no host, it reached no pod
 		var suspect *pod
 		suspected := len(causes)
 		f.inferred = true

@@ -44,6 +44,8 @@ type failure struct {
 	chosen float64
 	// inherited is an earlier connection from the same port, if this one made no conntrack entry of its own.
 	inherited *sighting
+	// logged is the line of the client's sidecar about it, if there is one.
+	logged *lines.Access
 }
 
 func (f *failure) is(s symptom) bool { return f.symptom&s != 0 }
@@ -88,6 +90,9 @@ func (s *scene) trace(f *failure, r *lines.Request, known connections) {
 	}
 	if r.Backend != "" {
 		f.pod = cmp.Or(s.named(r.Backend, r.T), f.pod)
+	}
+	if s.accessLog != nil {
+		f.readAccessLog()
 	}
 }
 

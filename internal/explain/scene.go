@@ -25,6 +25,7 @@ type scene struct {
 	harms   map[harm]*spans
 	// ztunnelStopping is from the deletion of a pod of the ambient mesh's proxy to the last word of it.
 	ztunnelStopping spans
+	accessLog       accessLog
 
 	// Few runs need these, so answersOf and failedAtRest fill them in.
 	answers map[*pod]stamps
@@ -39,7 +40,9 @@ func newScene(header *record.Header, run *record.Run) *scene {
 		byName: map[string][]*pod{}, byIP: map[string][]*pod{}, nodes: map[string]*node{}, harms: map[harm]*spans{},
 	}
 	for _, line := range run.Lines {
-		switch line.(type) {
+		switch line := line.(type) {
+		case *lines.Access:
+			s.accessLog.add(line)
 		case *lines.Connection, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe:
 		default:
 			s.states = append(s.states, line)

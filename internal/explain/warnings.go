@@ -25,7 +25,7 @@ type recurring struct {
 
 // warnings each look for one kind of risk.
 var warnings = []func(*scene) risk{
-	thinMargin, failedHook, ignoredSignal, killedAnyway, heldCut, heldNotTested, routedEarly, latencyRise,
+	thinMargin, failedHook, ignoredSignal, killedAnyway, heldCut, heldNotTested, routedEarly, latencyRise, hiddenByRetries,
 }
 
 func (s *Summary) addRisk(r risk) {
