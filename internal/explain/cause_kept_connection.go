@@ -11,13 +11,7 @@ var keptConnection = cause{
 	summary:  "a kept connection stayed with a pod that had left the Service",
 	symptoms: broken | silent | answered,
 	fits: func(f *failure) bool {
-		if !f.kept || f.dialed && f.routed() || f.left() > f.began {
-			return false
-		}
-		if f.is(answered) && f.failedAtRest(f.Outcome) {
-			return false
-		}
-		return f.stopping() || f.sidecarGone() != nil || f.ailing()
+		return f.kept && !f.routed() && f.left() <= f.began && f.pastServing()
 	},
 	evidence: func(f *failure) string {
 		return clauses(fmt.Sprintf("%s on a connection that was still open to %s, %s", f.fate(), f.pod.name, relative(f.began, f.left(), "that pod had left")), f.ending())
@@ -35,6 +29,14 @@ var keptConnection = cause{
 // left is when the pod left the Service, by the EndpointSlice, the client's node or its own stop signal. It is never if it has not.
 func (f *failure) left() float64 {
 	return min(f.pod.unlisted(f.began), f.pod.droppedBy(f.from, f.began), f.pod.signalled())
+}
+
+// pastServing reports whether the record shows why a pod that has left the Service would fail the request.
+func (f *failure) pastServing() bool {
+	if f.is(answered) && f.failedAtRest(f.Outcome) {
+		return false
+	}
+	return f.stopping() || f.sidecarGone() != nil || f.ailing()
 }
 
 // stopping reports whether the pod's deletion had reached its serving container when the request ended.

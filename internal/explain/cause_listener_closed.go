@@ -41,6 +41,8 @@ var listenerClosed = cause{
 	},
 	fix: func(f *failure) string {
 		switch {
+		case f.killedAtGrace() <= f.closing():
+			return "a longer terminationGracePeriodSeconds: it ran out first, and it bounds any preStop sleep. " + f.tuneAdvice()
 		case happened(f.pod.failedHook):
 			return "mend the preStop hook, which failed, or use a native preStop sleep. " + f.tuneAdvice()
 		case f.serving().PreStop != "":

@@ -40,8 +40,14 @@ var noReadyEndpoint = cause{
 
 // withoutEndpoint returns the time with no endpoint that the request met, or nil.
 func (f *failure) withoutEndpoint() *span {
-	if f.pod == nil {
+	switch {
+	case f.pod != nil:
+	case happened(f.chosen):
+		return nil
+	case f.is(refused):
 		return f.from.empty.during(f.began, f.connected)
+	default: // the kernel limits its refusals, so some connects get no answer
+		return f.from.empty.during(f.began, min(f.connected, f.began+skew))
 	}
 	// With no ready endpoint, kube-proxy falls back on the terminating ones.
 	if f.pod.stoppedListening() <= f.connected {

@@ -9,10 +9,10 @@ import (
 var staleRules = cause{
 	name:     "stale-node-rules",
 	summary:  "one node's rules were stale: it went on routing to a pod that had left the Service",
-	symptoms: unanswered,
+	symptoms: anySymptom,
 	fits: func(f *failure) bool {
 		p := f.pod
-		if p.unlisted(f.began) > f.began || !f.routed() || !f.turnedAway() {
+		if p.unlisted(f.began) > f.began || !f.routed() || !f.turnedAway() && !f.pastServing() {
 			return false
 		}
 		others := f.droppedElsewhere()

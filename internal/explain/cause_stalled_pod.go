@@ -7,9 +7,10 @@ import (
 )
 
 var stalledPod = cause{
-	name:     "stalled-pod",
-	summary:  "the pod was stalled and silent, and traffic was still routed to it",
-	symptoms: silent,
+	name:    "stalled-pod",
+	summary: "the pod was stalled and silent, and traffic was still routed to it",
+	// A proxy in the pod can answer for a container that is stalled.
+	symptoms: silent | answered,
 	fits:     func(f *failure) bool { return f.suffered(faults.OpStall) != nil },
 	evidence: func(f *failure) string {
 		stall := f.suffered(faults.OpStall)

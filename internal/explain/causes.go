@@ -43,6 +43,7 @@ var causes = []*cause{
 	// The pod was starting or stopping.
 	&livenessRestart,
 	&crashed,
+	&containerDown,
 	&notYetListening,
 	&killedAtGrace,
 	&sidecarExited,

@@ -126,6 +126,9 @@ func (s *scene) symptomOf(r *lines.Request) symptom {
 
 // candidates lists the pods that the request could have reached. The list is valid until the next call.
 func (f *failure) candidates() []*pod {
+	if happened(f.chosen) {
+		return nil // it went to an address that is no pod's
+	}
 	found := f.suspects[:0]
 	if f.inherited != nil && f.inherited.pod != nil && f.unconnected {
 		found = append(found, f.inherited.pod)

@@ -39,10 +39,10 @@ type pod struct {
 // container is the life of one container's first process, over its restarts.
 type container struct {
 	name string
-	// stops are the signals that told it to stop, and signal is the name of the first.
+	// stops are the signals that told it to stop, and signal names that of the deletion, or else the last.
 	stops  stamps
 	signal string
-	// ignored says that the kernel discarded such a signal.
+	// ignored says that the kernel discarded that signal.
 	ignored      bool
 	kills, exits stamps
 	// reason and code are what the kubelet said of its last exit.
@@ -238,18 +238,18 @@ func (s *scene) readLives() {
 		case *lines.Listener:
 			p.noteListener(line)
 		case *lines.Signal:
-			p.container(line.Container).noteSignal(t, line.Signal, line.Ignored)
+			p.noteSignal(p.container(line.Container), t, line.Signal, line.Ignored)
 		case *lines.Exit:
 			c := p.container(line.Container)
 			c.exits = append(c.exits, t)
 		case *lines.Transition:
 			if line.Machine == "exit" && line.On == "exit.request" {
-				p.app.noteSignal(t, "SIGTERM", false)
+				p.noteSignal(p.app, t, "SIGTERM", false)
 			} else if line.Machine == "drain" && line.To == "stop intake" {
 				p.closed.begin(t)
 			}
 		case *lines.Stopping:
-			p.app.noteSignal(t, "SIGTERM", false)
+			p.noteSignal(p.app, t, "SIGTERM", false)
 			p.closed.begin(t)
 		case *lines.App:
 			if line.What == "listening" {
@@ -259,8 +259,7 @@ func (s *scene) readLives() {
 			}
 		case *lines.Act:
 			if line.Op == string(faults.OpKill) {
-				p.app.kills = append(p.app.kills, t)
-				p.closed.begin(t)
+				p.noteKill(t)
 			}
 		case *lines.Event:
 			if line.Probe == "liveness" {
@@ -305,6 +304,13 @@ func (p *pod) listen(t float64) {
 	p.closed.end(t)
 }
 
+// noteKill stands in for the kernel's lines, where the record has none.
+func (p *pod) noteKill(t float64) {
+	if p.app.kills = append(p.app.kills, t); !happened(p.listened) {
+		p.closed.begin(t)
+	}
+}
+
 func (p *pod) noteListener(line *lines.Listener) {
 	switch {
 	case p.port != 0 && line.Port != p.port:
@@ -320,13 +326,15 @@ func (p *pod) noteListener(line *lines.Listener) {
 	}
 }
 
-func (c *container) noteSignal(t float64, signal string, ignored bool) {
+func (p *pod) noteSignal(c *container, t float64, signal string, ignored bool) {
 	switch signal {
 	case "SIGKILL":
 		c.kills = append(c.kills, t)
 	case "SIGSTOP", "SIGCONT", "SIGPIPE":
 	default: // an image may name any other as its STOPSIGNAL
-		c.stops, c.ignored = append(c.stops, t), c.ignored || ignored
-		fill(&c.signal, signal)
+		if !happened(p.sinceDeletion(c.stops)) {
+			c.signal, c.ignored = signal, ignored
+		}
+		c.stops = append(c.stops, t)
 	}
 }
