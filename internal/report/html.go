@@ -60,7 +60,7 @@ func writeHTML(out io.Writer, results []*analysis.Result, errs []*analysis.FileE
 	if len(results) == 1 {
 		page.Title = results[0].Name
 	}
-	names := distinctNames(results)
+	names := analysis.DistinctNames(results)
 	for _, r := range results {
 		page.Cells = append(page.Cells, htmlCellOf(r, names[r]))
 	}

@@ -44,7 +44,7 @@ type junitProblem struct {
 func writeJUnit(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
 	const name = "kubectl-lab"
 	suite := junitSuite{junitCounts: junitCounts{Name: name, Tests: len(results) + len(errs), Errors: len(errs)}}
-	names := distinctNames(results)
+	names := analysis.DistinctNames(results)
 	for _, r := range results {
 		var story page
 		story.story(r)

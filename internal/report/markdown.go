@@ -36,7 +36,7 @@ func (p *page) markdownTable(rows [][]string) {
 
 func writeMarkdown(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
 	rows := [][]string{{"Cell", "Dataplane", "Fault", "Prediction", "Verdict", "Runs", "Median", "Interval", "Failed requests"}}
-	names := distinctNames(results)
+	names := analysis.DistinctNames(results)
 	for _, r := range results {
 		median, interval := medianColumns(r)
 		rows = append(rows, []string{

@@ -16,7 +16,7 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 		return p.writeTo(out)
 	}
 	rows := [][]string{{"CELL", "FAULT", "DATAPLANE", "VERDICT", "RUNS", "FAILED", "MEDIAN", "INTERVAL"}}
-	names := distinctNames(results)
+	names := analysis.DistinctNames(results)
 	for _, r := range results {
 		median, interval := medianColumns(r)
 		rows = append(rows, []string{

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,28 +62,6 @@ func medianColumns(r *analysis.Result) (median, interval string) {
 		median = strings.Replace(r.Verdict.Median.String(), " ", " failed ", 1)
 	}
 	return median, shortInterval(*r.Median(), unit)
-}
-
-// distinctNames names each result by its cell. Records of the same cell go by
-// their files, so that neither a reader nor a CI system takes one for another.
-func distinctNames(results []*analysis.Result) map[*analysis.Result]string {
-	cells, files := map[string]int{}, map[string]int{}
-	for _, r := range results {
-		cells[r.Name]++
-		files[filepath.Base(r.File)]++
-	}
-	names := map[*analysis.Result]string{}
-	for _, r := range results {
-		switch base := filepath.Base(r.File); {
-		case cells[r.Name] == 1 || r.File == "":
-			names[r] = r.Name
-		case files[base] == 1:
-			names[r] = base
-		default:
-			names[r] = r.File
-		}
-	}
-	return names
 }
 
 func faultColumn(r *analysis.Result) string {

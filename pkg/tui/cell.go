@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
 )
 
@@ -26,6 +27,20 @@ type page struct {
 	lines []string
 	// runAt is the line of each run.
 	runAt []int
+}
+
+// firstOfNote is the place of the run on which a cell opens.
+func firstOfNote(runs []*live.Run) int {
+	for _, notable := range []func(*live.Run) bool{
+		func(r *live.Run) bool { return r.Counted() && !r.Check.OK },
+		func(r *live.Run) bool { return r.Counted() && r.Failures > 0 },
+		func(r *live.Run) bool { return !r.Warmup },
+	} {
+		if i := slices.IndexFunc(runs, notable); i >= 0 {
+			return i
+		}
+	}
+	return 0
 }
 
 // press moves between the runs. Past the first or the last it scrolls, so that all the text can be reached.
@@ -104,8 +119,12 @@ func (t theme) listRuns(p *page, c *live.Cell, selected, width int) {
 		return row
 	}
 
-	ends := spread(number(scale.From)+"  ← "+measure.Name+" →", number(scale.To), axis.Columns)
-	p.lines = append(p.lines, "  "+t.faint.paint(fields("RUN", "CHECK", "FAILED", "VALUE")+ends))
+	heading := number(scale.From) + "  ← " + safetext.Line(measure.Name) + " →"
+	if ansi.StringWidth(heading+"  "+number(scale.To)) > axis.Columns {
+		heading = number(scale.From)
+		p.lines = append(p.lines, "  "+t.faint.say("Value: "+measure.Name))
+	}
+	p.lines = append(p.lines, "  "+t.faint.paint(fields("RUN", "CHECK", "FAILED", "VALUE")+spread(heading, number(scale.To), axis.Columns)))
 	for i, run := range c.Runs {
 		marker, style := "  ", ink{}
 		if i == selected {

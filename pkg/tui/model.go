@@ -111,6 +111,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 func (m *model) receive(cells []*live.Cell) {
 	before := m.active()
 	m.cells = cells
+	m.table.name(cells)
 	if now := m.active(); now != nil && (before == nil || before.Progress != now.Progress) {
 		m.news = ""
 	}
@@ -196,7 +197,10 @@ func (m *model) navigate(msg tea.KeyMsg) bool {
 
 func (m *model) open(c *live.Cell) {
 	m.table.selected, m.screen, m.framed = c.Path, cellScreen, nil
-	m.cell = cellView{run: max(0, slices.IndexFunc(c.Runs, func(r *live.Run) bool { return !r.Warmup }))}
+	m.cell = cellView{run: firstOfNote(c.Runs)}
+	if p := m.page(c, m.cell.run, m.width); len(p.runAt) > 0 {
+		m.cell.top = scrolled(0, p.runAt[m.cell.run], len(p.lines), m.bodyHeight()-1)
+	}
 	m.library.Want(c.Path)
 }
 

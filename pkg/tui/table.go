@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/live"
 )
@@ -85,15 +86,39 @@ type table struct {
 	reversed bool
 	filter   string
 	typing   bool
+	// names has, by path, what each cell is called.
+	names map[string]string
+}
+
+func (t *table) name(cells []*live.Cell) {
+	results := make([]*analysis.Result, len(cells))
+	for i, c := range cells {
+		results[i] = &analysis.Result{Name: c.Name(), File: c.Path}
+	}
+	t.names = map[string]string{}
+	for result, name := range analysis.DistinctNames(results) {
+		t.names[result.File] = name
+	}
+}
+
+// text is what a cell has in one column.
+func (t *table) text(column int, c *live.Cell) string {
+	if column == nameColumn {
+		return t.names[c.Path]
+	}
+	return columns[column].text(c)
 }
 
 // rows returns the cells that have every word of the filter, in order.
 func (t *table) rows(cells []*live.Cell) []*live.Cell {
 	words := strings.Fields(strings.ToLower(t.filter))
 	rows := slices.DeleteFunc(slices.Clone(cells), func(c *live.Cell) bool {
-		return slices.ContainsFunc(words, func(word string) bool {
-			return !slices.ContainsFunc(columns, func(col column) bool { return strings.Contains(strings.ToLower(col.text(c)), word) })
-		})
+		row := t.names[c.Path]
+		for _, col := range columns {
+			row += " " + col.text(c)
+		}
+		row = strings.ToLower(row)
+		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(row, word) })
 	})
 	if t.sorted > 0 {
 		by := columns[t.sorted-1]
@@ -101,7 +126,7 @@ func (t *table) rows(cells []*live.Cell) []*live.Cell {
 			if by.rank != nil {
 				return cmp.Compare(by.rank(a), by.rank(b))
 			}
-			return cmp.Compare(by.text(a), by.text(b))
+			return cmp.Compare(t.text(t.sorted-1, a), t.text(t.sorted-1, b))
 		})
 	}
 	if t.reversed {

@@ -41,10 +41,10 @@ func (l layout) line(field func(column, width int) string) string {
 // gaps, squeezes the columns with most to spare, and at last leaves columns out.
 func (t *table) layout(cells []*live.Cell, room int) layout {
 	needs := make([]int, len(columns))
-	for i, col := range columns {
+	for i := range columns {
 		needs[i] = ansi.StringWidth(t.title(i, room))
 		for _, c := range cells {
-			needs[i] = min(room, max(needs[i], ansi.StringWidth(safetext.Line(col.text(c)))))
+			needs[i] = min(room, max(needs[i], ansi.StringWidth(safetext.Line(t.text(i, c)))))
 		}
 	}
 	if l := (layout{needs, 2}); l.total() <= room {
@@ -100,7 +100,7 @@ func (t *table) view(th theme, cells []*live.Cell, width, height int) []string {
 			marker, style = "› ", th.strong
 		}
 		out = append(out, style.paint(marker)+l.line(func(i, width int) string {
-			text := safetext.Line(columns[i].text(c))
+			text := safetext.Line(t.text(i, c))
 			switch i {
 			case nameColumn:
 				return style.paint(abridge(text, width))

@@ -60,6 +60,23 @@ func TestACellShowsItsRunsItsCausesAndWhyARunIsVoid(t *testing.T) {
 	u.presses("esc").sees("› shop")
 }
 
+func TestTwoRecordsOfACellGoByTheirFilesAndOpenOnTheRunThatFailed(t *testing.T) {
+	dir, header := t.TempDir(), sample.Header("shop")
+	header.Cell.Spec.Expect = &cell.Prediction{Kind: cell.Leaves, Band: &cell.Band{Hi: 1}}
+	var runs []*record.Run
+	for i := range 30 {
+		runs = append(runs, sample.Run(i, i/27))
+	}
+	for _, name := range []string{"monday.jsonl", "sunday.jsonl"} {
+		sample.Finish(t, sample.Create(t, filepath.Join(dir, name), header, runs...))
+	}
+	u := start(t, browsing, live.Open(dir), 80, 24)
+	u.sees("2 cells: 2 holds", "› monday.jsonl", "sunday.jsonl")
+	u.presses("/", "sun", "enter").sees("› sunday.jsonl", "!monday")
+	u.presses("enter").sees("› run 28")
+	u.presses("g").sees("Value: time until the pod left the Service", "› run 1 ")
+}
+
 func TestARunShowsItsLanesAndWalksItsFailures(t *testing.T) {
 	u := start(t, browsing, live.Open(folder(t)), 80, 24)
 	u.sees("3 cells")
