@@ -123,6 +123,6 @@ func hiddenByRetries(s *scene) risk {
 	}
 	return risk{
 		kind: "retried", severity: float64(hidden), text: fmt.Sprintf("The clients' sidecars saved %d of the requests by sending them again", hidden),
-		advice: "A caller outside the mesh, or on a route with no retries, would have lost them.",
+		advice: " A caller outside the mesh, or on a route with no retries, would have lost them.",
 	}
 }

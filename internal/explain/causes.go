@@ -89,7 +89,7 @@ func (s *scene) diagnoses() iter.Seq2[*failure, *cause] {
 			s.trace(&f, request, connections)
 			told, c := &f, diagnose(&f)
 			if f.kept && f.is(silent) && f.LocalPort > 0 {
-				on := socket{f.Node, f.LocalPort}
+				on := f.from.socket(f.LocalPort)
 				switch earlier := silences[on]; {
 				case c != &unknown:
 					silences[on] = &silence{f, c, f.end}

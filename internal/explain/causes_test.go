@@ -167,6 +167,9 @@ func faultScenarios() []scenario {
 		{"a dependency that is down", database().fresh(100, "a", gets500), "dependency-failed", "got 500"},
 		{"an app that waits for it", database().fresh(100, "a", timesOut), "dependency-failed", "a timeout below"},
 		{"an app that is slow to recover", database().fresh(2500, "b", answers).fresh(3000, "a", gets500), "dependency-failed", "none well since the heal"},
+		{"a dependency that is scaled back and not yet ready", newStage("rollout").harms("scale", "svc/db", "", 0, 2000).
+			add(&lines.Slice{Head: at(100), Service: "db"}, &lines.Slice{Head: at(4000), Service: "db", Endpoints: []lines.Endpoint{{Ready: true}}}).
+			fresh(2500, "a", answers).fresh(3000, "a", gets500), "dependency-failed", "for 4 s"},
 		{"an error after it has recovered", database().fresh(2500, "a", answers).fresh(3000, "a", gets500), "app-error", ""},
 		{"a request that waited for its connection", queued, "queued-behind-requests", "waited 1.98 s"},
 		{"an idle connection that the server closes", newStage("idle").kept(100, isClosed(1)), "server-closed-connection", ""},

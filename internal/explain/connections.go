@@ -7,11 +7,10 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// socket is the client's end of a connection. Each node has one client.
-type socket struct {
-	node string
-	port int
-}
+// socket is the client's end of a connection: its node's number and its port. Each node has one client.
+type socket uint64
+
+func (n *node) socket(port int) socket { return socket(n.number)<<32 | socket(uint32(port)) }
 
 // sighting is a line that shows which pod a socket led to.
 type sighting struct {
@@ -21,102 +20,132 @@ type sighting struct {
 	chosen bool
 }
 
-// connections holds each socket's sightings, by time.
-type connections map[socket][]sighting
+// connections holds the sightings, by time, of each socket that was asked about.
+type connections struct {
+	// ports lets most lines be passed over without a look-up in the map.
+	ports     portSet
+	place     map[socket]int
+	sightings [][]sighting
+}
 
-// portSet lets most lines be passed over without a look-up in a map.
 type portSet [1 << 16 / 64]uint64
 
 func (s *portSet) add(port int)      { s[uint16(port)/64] |= 1 << (uint16(port) % 64) }
 func (s *portSet) has(port int) bool { return s[uint16(port)/64]&(1<<(uint16(port)%64)) != 0 }
 
+// of returns a socket's sightings, or nil if it was not asked about.
+func (c *connections) of(on socket) *[]sighting {
+	if i, asked := c.place[on]; asked {
+		return &c.sightings[i]
+	}
+	return nil
+}
+
 // connectionsOf gathers what the run shows about the sockets of some requests.
-func (s *scene) connectionsOf(requests []*lines.Request) connections {
-	found := connections{}
-	if len(requests) == 0 {
-		return found
+func (s *scene) connectionsOf(requests []*lines.Request) *connections {
+	c, clients := &connections{}, &s.header.Cell.Spec.Clients
+	if len(requests) == 0 || s.header.Reference != nil && clients.Kept() == 0 {
+		return c
 	}
-	var wanted portSet
-	for _, request := range requests {
-		wanted.add(request.LocalPort)
+	c.place, c.sightings = make(map[socket]int, len(requests)), make([][]sighting, len(requests))
+	for i, r := range requests {
+		if r.LocalPort > 0 {
+			c.ports.add(r.LocalPort)
+			c.place[s.node(r.Node).socket(r.LocalPort)] = i
+		}
 	}
-	nodeOf := map[string]string{}
+	s.noteFlows(c)
+	if clients.Kept() > 0 {
+		s.noteAnswers(c)
+	}
+	if clients.Protocol == cell.GRPC {
+		s.noteDials(c, requests)
+	}
+	for _, sightings := range c.sightings {
+		if len(sightings) > 1 {
+			sortBy(sightings, func(s sighting) float64 { return s.t })
+		}
+	}
+	return c
+}
+
+// noteFlows adds what the nodes' kernels saw.
+func (s *scene) noteFlows(c *connections) {
+	nodeOf := map[string]*node{}
 	for _, client := range s.run.Clients {
 		if client.IP != "" {
-			nodeOf[client.IP] = client.Node
+			nodeOf[client.IP] = s.node(client.Node)
 		}
 	}
-	note := func(t float64, node, client string, chosen bool, find func(string, float64) *pod, backend string) {
+	listOf := func(client, node string) *[]sighting {
 		ip, port := splitAddress(client)
-		if !wanted.has(port) {
-			return
+		if !c.ports.has(port) {
+			return nil
 		}
-		if len(nodeOf) > 0 { // other pods may call the Service too
-			node = nodeOf[ip]
+		from := nodeOf[ip] // other pods may call the Service too
+		if len(nodeOf) == 0 {
+			from = s.nodes[node]
 		}
-		if node != "" {
-			found[socket{node, port}] = append(found[socket{node, port}], sighting{t, find(backend, t), chosen})
+		if from == nil {
+			return nil
 		}
+		return c.of(from.socket(port))
 	}
 	for _, line := range s.run.Lines {
 		switch line := line.(type) {
 		case *lines.Connection:
-			note(line.T, line.Node, line.From, true, s.at, line.Backend)
+			if list := listOf(line.From, line.Node); list != nil {
+				*list = append(*list, sighting{line.T, s.at(line.Backend, line.T), true})
+			}
 		case *lines.Stale:
-			note(line.T, line.Node, line.Client, false, s.at, line.Backend)
+			if list := listOf(line.Client, line.Node); list != nil {
+				*list = append(*list, sighting{line.T, s.at(line.Backend, line.T), false})
+			}
 		case *lines.Segment:
-			// A held request goes straight to its pod, from a port that no other request has meanwhile.
-			note(line.T, "", line.Remote, false, s.named, line.Pod)
+			if list := listOf(line.Remote, ""); list != nil {
+				*list = append(*list, sighting{line.T, s.named(line.Pod, line.T), false})
+			}
 		}
 	}
-	if s.header.Cell.Spec.Clients.Kept() > 0 {
-		s.noteAnswers(found, &wanted)
-	}
-	if s.header.Cell.Spec.Clients.Protocol == cell.GRPC {
-		noteDials(found, requests)
-	}
-	for _, sightings := range found {
-		sortBy(sightings, func(s sighting) float64 { return s.t })
-	}
-	return found
 }
 
 // noteAnswers adds the pods that named themselves on a kept connection.
-func (s *scene) noteAnswers(found connections, wanted *portSet) {
+func (s *scene) noteAnswers(c *connections) {
 	for i := range s.run.Requests {
 		r := &s.run.Requests[i]
-		if r.Backend == "" || r.LocalPort <= 0 || !wanted.has(r.LocalPort) {
+		if r.Backend == "" || !c.ports.has(r.LocalPort) {
 			continue
 		}
-		on, p := socket{r.Node, r.LocalPort}, s.named(r.Backend, r.T)
-		if known := found[on]; p != nil && (len(known) == 0 || known[len(known)-1].pod != p) {
-			found[on] = append(known, sighting{t: r.T, pod: p})
+		list, p := c.of(s.node(r.Node).socket(r.LocalPort)), s.named(r.Backend, r.T)
+		if list != nil && p != nil && (len(*list) == 0 || (*list)[len(*list)-1].pod != p) {
+			*list = append(*list, sighting{t: r.T, pod: p})
 		}
 	}
 }
 
 // noteDials stamps each dial that no rule sent to a pod by the first call that failed with it.
-func noteDials(found connections, requests []*lines.Request) {
+func (s *scene) noteDials(c *connections, requests []*lines.Request) {
 	for _, r := range requests {
-		if on := (socket{r.Node, r.LocalPort}); r.Outcome != lines.OK && !r.Reused && found[on] == nil {
-			found[on] = []sighting{{t: r.T}}
+		if list := c.of(s.node(r.Node).socket(r.LocalPort)); r.Outcome != lines.OK && !r.Reused && list != nil && *list == nil {
+			*list = []sighting{{t: r.T}}
 		}
 	}
 }
 
-// around returns a request's last sighting before it began, and its first from then until the
-// agent must have reported on it. Either may be nil.
-func (c connections) around(r *lines.Request) (before, during *sighting) {
+// around returns the last sighting of a failure's socket before it began, and the first
+// from then until the agent must have reported on it. Either may be nil.
+func (c *connections) around(f *failure) (before, during *sighting) {
 	const reportLag = 2000
-	if len(c) == 0 || r.LocalPort <= 0 {
+	list := c.of(f.from.socket(f.LocalPort))
+	if list == nil {
 		return nil, nil
 	}
-	all := c[socket{r.Node, r.LocalPort}]
-	i := sort.Search(len(all), func(i int) bool { return all[i].t >= r.T })
+	all := *list
+	i := sort.Search(len(all), func(i int) bool { return all[i].t >= f.T })
 	if i > 0 {
 		before = &all[i-1]
 	}
-	if i < len(all) && all[i].t <= r.T+r.Duration+reportLag {
+	if i < len(all) && all[i].t <= f.end+reportLag {
 		during = &all[i]
 	}
 	return before, during

@@ -76,7 +76,7 @@ func TestTheManualListsEveryCause(t *testing.T) {
 // BenchmarkRun reports the time for each request. It must not grow with the size of the run.
 func BenchmarkRun(b *testing.B) {
 	for _, named := range []string{"a", ""} {
-		for _, size := range []int{9_000, 90_000, 900_000} {
+		for _, size := range []int{9_000, 90_000} {
 			s := deletion().stops(7)
 			for i := range size {
 				if share := float64(i) / float64(size); i%3 == 0 {

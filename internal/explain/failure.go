@@ -51,12 +51,8 @@ type failure struct {
 func (f *failure) is(s symptom) bool { return f.symptom&s != 0 }
 
 // trace fills in a failure from its request.
-func (s *scene) trace(f *failure, r *lines.Request, known connections) {
-	from := f.from
-	if from == nil || from.name != r.Node {
-		from = s.node(r.Node)
-	}
-	*f = failure{scene: s, Request: r, symptom: s.symptomOf(r), began: r.T, end: r.T + r.Duration, from: from, chosen: never}
+func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
+	*f = failure{scene: s, Request: r, symptom: s.symptomOf(r), began: r.T, end: r.T + r.Duration, from: s.node(r.Node), chosen: never}
 	f.unconnected = r.Outcome == lines.Refused || r.Outcome == lines.Unreachable && !r.Reused || strings.HasPrefix(r.Error, "connect: ")
 	clients := &s.header.Cell.Spec.Clients
 	// The reference does not record reuse, and neither a request that is still open nor one that never left its queue has it.
@@ -66,7 +62,7 @@ func (s *scene) trace(f *failure, r *lines.Request, known connections) {
 		f.connected = r.T + r.Connect
 	}
 
-	before, during := known.around(r)
+	before, during := known.around(f)
 	if during != nil && during.chosen {
 		f.chosen = during.t
 	}

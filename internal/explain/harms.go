@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -49,6 +50,7 @@ func (s *scene) readHarms() {
 		sortBy(s.states, stampOf)
 	}
 	ztunnels := map[string]bool{}
+	var absent spans
 	for _, line := range s.states {
 		switch line := line.(type) {
 		case *lines.Act:
@@ -60,6 +62,10 @@ func (s *scene) readHarms() {
 					entry(s.harms, h).begin(line.T)
 				}
 			}
+		case *lines.Slice:
+			if !s.isService(line) && hitsDependency(s.header.Cell.Spec.Fault) {
+				absent.set(line.T, !slices.ContainsFunc(line.Endpoints, func(e lines.Endpoint) bool { return e.Ready }))
+			}
 		case *lines.ZtunnelPod:
 			if line.Deleting && line.T >= s.run.Start {
 				s.noteZtunnel(line, ztunnels)
@@ -69,6 +75,9 @@ func (s *scene) readHarms() {
 				entry(s.harms, harm{op: faults.OpStall, pod: p}).set(line.T, line.Phase == "start")
 			}
 		}
+	}
+	if down := s.harms[dependencyHarm]; down != nil {
+		down.extend(absent) // it is not back until it is ready
 	}
 }
 

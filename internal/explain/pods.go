@@ -123,7 +123,7 @@ func splitAddress(address string) (ip string, port int) {
 	for _, digit := range []byte(address[colon+1:]) {
 		port = port*10 + int(digit-'0')
 	}
-	return strings.Trim(address[:colon], "[]"), port
+	return strings.TrimSuffix(strings.TrimPrefix(address[:colon], "["), "]"), port
 }
 
 func (s *scene) addPod(name string, born float64) *pod {

@@ -9,7 +9,7 @@ import (
 
 // node is where one node sent the Service's new connections.
 type node struct {
-	name   string
+	number int
 	routes []route
 	// empty is when it had no backend.
 	empty spans
@@ -53,8 +53,11 @@ func (p *pod) unlisted(t float64) float64 {
 }
 
 func (s *scene) node(name string) *node {
-	n := entry(s.nodes, name)
-	n.name = name
+	n := s.nodes[name]
+	if n == nil {
+		n = &node{number: len(s.nodes)}
+		s.nodes[name] = n
+	}
 	return n
 }
 

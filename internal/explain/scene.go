@@ -102,7 +102,7 @@ func (s *scene) settings(name string) record.Container {
 // serving returns the settings of the container that serves the port.
 func (s *scene) serving() record.Container { return s.settings(s.header.Subject.Container) }
 
-// answersOf returns when the requests began that a pod answered well.
+// answersOf returns when a pod gave its good answers.
 func (s *scene) answersOf(p *pod) stamps {
 	if s.answers == nil {
 		s.answers = map[*pod]stamps{}
@@ -111,7 +111,7 @@ func (s *scene) answersOf(p *pod) stamps {
 		var traced failure
 		for _, request := range good {
 			s.trace(&traced, request, connections)
-			s.answers[traced.pod] = append(s.answers[traced.pod], request.T)
+			s.answers[traced.pod] = append(s.answers[traced.pod], traced.end)
 		}
 		for _, answers := range s.answers {
 			slices.Sort(answers)
@@ -120,8 +120,8 @@ func (s *scene) answersOf(p *pod) stamps {
 	return s.answers[p]
 }
 
-// answeredBetween reports whether a pod answered well a request that began between
-// two stamps. An answer from a pod that the record does not name may have been its own.
+// answeredBetween reports whether a pod gave a good answer between two stamps.
+// An answer from a pod that the record does not name may have been its own.
 func (s *scene) answeredBetween(p *pod, from, to float64) bool {
 	return s.answersOf(p).next(from) < to || s.answersOf(nil).next(from) < to
 }

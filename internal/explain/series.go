@@ -80,6 +80,17 @@ func (s spans) during(from, to float64) *span {
 	return nil
 }
 
+// extend moves the end of each span to that of any other that it falls in, but not beyond the start of the next.
+func (s spans) extend(others spans) {
+	for i := range s {
+		if other := others.during(s[i].to, s[i].to); other != nil {
+			if s[i].to = other.to; i+1 < len(s) {
+				s[i].to = min(other.to, s[i+1].from)
+			}
+		}
+	}
+}
+
 // entry returns the value under a key, which it first makes if there is none.
 func entry[K comparable, V any](m map[K]*V, key K) *V {
 	if m[key] == nil {
