@@ -11,17 +11,22 @@ var staleRules = cause{
 	summary:  "one node's rules were stale: it went on routing to a pod that had left the Service",
 	symptoms: anySymptom,
 	fits: func(f *failure) bool {
-		p := f.pod
-		if p.unlisted(f.began) > f.began || !f.routed() || !f.turnedAway() && !f.pastServing() {
+		unlisted := f.pod.unlisted(f.began)
+		if unlisted > f.began {
 			return false
-		}
-		others := f.droppedElsewhere()
-		if f.frozenProxy() != nil {
-			return others <= f.began || !happened(others)
 		}
 		// Two working nodes can be a whole sync period apart.
 		const slowSync = 2000
-		return others <= f.began && min(p.droppedBy(f.from, f.began), f.run.End)-others > f.syncPeriod()+slowSync
+		due := min(f.pod.droppedBy(f.from, f.began), f.run.End) - f.syncPeriod() - slowSync
+		frozen := f.frozenProxy() != nil
+		if !frozen && due < unlisted || !f.routed() || !f.turnedAway() && !f.pastServing() {
+			return false
+		}
+		others := f.droppedElsewhere()
+		if frozen {
+			return others <= f.began || !happened(others)
+		}
+		return others <= min(f.began, due)
 	},
 	evidence: func(f *failure) string {
 		unlisted := f.pod.unlisted(f.began)

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -134,9 +133,22 @@ func diagnose(f *failure) *cause {
 
 // firstFit returns the place in the table of the first cause that fits, or the table's length.
 func firstFit(f *failure) int {
-	i := slices.IndexFunc(causes, func(c *cause) bool { return f.is(c.symptoms) && (c.podless || f.pod != nil) && c.fits(f) })
-	if i < 0 {
-		return len(causes)
+	for _, i := range possible[f.symptom] {
+		if c := causes[i]; (c.podless || f.pod != nil) && c.fits(f) {
+			return i
+		}
 	}
-	return i
+	return len(causes)
 }
+
+// possible lists, for each symptom, the places of the causes that can produce it.
+var possible = func() (places [1 << 8][]int) {
+	for s := range places {
+		for i, c := range causes {
+			if c.symptoms&symptom(s) != 0 {
+				places[s] = append(places[s], i)
+			}
+		}
+	}
+	return places
+}()

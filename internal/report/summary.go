@@ -53,10 +53,6 @@ func (p *page) story(r *analysis.Result) {
 
 // findings sets each cause apart, and after them what has not hurt yet.
 func (p *page) findings(r *analysis.Result, typical *analysis.Run) {
-	var summary explain.Summary
-	for _, run := range r.Runs {
-		summary.Add(run.Explanation)
-	}
 	// The evidence is that of the run in the timeline, so that their numbers agree.
 	told := *r
 	told.Causes = slices.Clone(r.Causes)
@@ -76,7 +72,7 @@ func (p *page) findings(r *analysis.Result, typical *analysis.Run) {
 		p.line("%s", note)
 	}
 	p.gap()
-	for _, note := range slices.Concat(summary.Shutdown().Notes(), said[causes:]) {
+	for _, note := range slices.Concat(r.Shutdown.Notes(), said[causes:]) {
 		p.line("%s", note)
 	}
 }
