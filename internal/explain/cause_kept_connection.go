@@ -42,7 +42,11 @@ func (f *failure) pastServing() bool {
 // stopping reports whether the pod's deletion had reached its serving container when the request ended.
 func (f *failure) stopping() bool {
 	p := f.pod
-	return min(p.signalled(), p.stoppedListening(), p.exited()-skew, p.gone) <= f.end
+	if since := min(p.signalled(), p.stoppedListening(), p.exited()-skew); happened(since) {
+		return since <= f.end
+	}
+	// With no word from the kernel, it takes a connection that broke once the stop signal was due.
+	return p.gone <= f.end || f.symptom == broken && p.deleted+milliseconds(f.serving().PreStopSleep)-skew <= f.end
 }
 
 // ailing reports whether a harm to the pod accounts for the symptom.

@@ -68,6 +68,9 @@ func shutdownScenarios() []scenario {
 		{"a handshake that was lost before the close", deletion().stops(1500).fresh(100, "a", neverConnects), explain.Unknown, ""},
 
 		{"a download that is cut", deletion().stops(7).fresh(-900, "a", isCut(910)), "exited-in-flight", "it exited 3 ms after SIGTERM"},
+		{"the same with no kernel lines", deletion().without("kernel.listen").fresh(-900, "a", isCut(910)), "exited-in-flight", ""},
+		{"a cut in the sleep, with no kernel lines", deletion().without("kernel.listen").fresh(100, "a", isCut(910)).
+			set(func(h *record.Header) { h.Subject.Containers[0].PreStopSleep = 5 * cell.Second }), explain.Unknown, ""},
 		{"a slow request that outlasts the sleep", deletion().stops(5000).fresh(300, "a", isReset(4703)), "exited-in-flight", ""},
 		{"a kept connection with a request from before", deletion().stops(7).kept(-50, isClosed(60)), "exited-in-flight", ""},
 		{"a kept connection through the sleep", deletion().stops(5000).kept(4990, isClosed(13)), "kept-connection", "4.98 s after that pod had left"},

@@ -163,7 +163,8 @@ func (f *failure) turnedAway() bool {
 	return f.is(refused) || f.is(silent) && (f.unconnected || f.header.Reference != nil && !f.kept)
 }
 
-// hungUp reports whether the pod's own process ended the connection in good order, which no network fault does.
+// hungUp reports whether the process of a pod that was not being deleted ended the connection
+// in good order, which no network fault does.
 func (f *failure) hungUp() bool {
-	return f.mesh() == "" && strings.HasSuffix(f.Error, "closed by the server")
+	return f.mesh() == "" && strings.HasSuffix(f.Error, "closed by the server") && (f.pod == nil || f.pod.deleted > f.end+watchLag)
 }
