@@ -80,8 +80,10 @@ func (o *Outcome) writeMeasurements(text *strings.Builder) {
 			fmt.Fprintf(text, "Fix: %s\n", cause.Fix)
 		}
 	}
-	for _, warning := range o.final().Warnings {
-		fmt.Fprintf(text, "Warning: %s\n", warning)
+	if o.After == nil { // else the comparison has them
+		for _, warning := range o.Before.Warnings {
+			fmt.Fprintf(text, "Warning: %s\n", warning)
+		}
 	}
 	for _, note := range o.Notes {
 		fmt.Fprintf(text, "Note: %s\n", note)
