@@ -5,6 +5,7 @@ BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-dev)
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64
 RUN ?=
+PICTURE_RECORD ?= examples/records/pod-deletion.jsonl.zst
 
 # labd is for Linux only.
 PACKAGES = $(if $(filter linux,$(shell go env GOOS)),./...,./cmd/... ./hack/... ./internal/... ./pkg/...)
@@ -62,7 +63,7 @@ docs: ## Generate docs/commands.md
 
 picture: ## Draw docs/images/timeline.svg from a real record (needs tmux)
 	go build -o bin/ ./cmd/labjudge
-	go run ./hack/picture bin/labjudge $(PICTURE_RECORD) Enter Enter >bin/timeline.svg && mv bin/timeline.svg docs/images/
+	go run ./hack/picture bin/labjudge $(PICTURE_RECORD) Enter Enter ] >bin/timeline.svg && mv bin/timeline.svg docs/images/
 
 dist: ## Build the release archives for PLATFORMS into dist/, and generate krew/lab.yaml
 	go run ./hack/dist -version "$(VERSION)" -platforms "$(PLATFORMS)" $(if $(RELEASE_URL),-url "$(RELEASE_URL)")

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-const columns, rows = 112, 34
+const columns, rows = 120, 36
 
 func main() {
 	if len(os.Args) < 3 {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 )
@@ -63,17 +64,8 @@ func Read(file string, input io.Reader, options Options) (*Result, error) {
 	if err != nil {
 		return nil, fileError(file, err)
 	}
-	for {
-		run, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, fileError(file, err)
-		}
-		if analyzer.Add(run); !options.KeepRuns {
-			reader.Recycle(run)
-		}
+	if err := analyzer.addAll(reader); err != nil {
+		return nil, fileError(file, err)
 	}
 	result := analyzer.Result()
 	result.File = file
@@ -84,6 +76,27 @@ func Read(file string, input io.Reader, options Options) (*Result, error) {
 	result.Warnings = slices.Insert(result.Warnings, 0, losses...)
 	result.NoteStored(reader.Stored())
 	return result, nil
+}
+
+// addAll reads each run while it analyses the one before, so that neither leaves a core idle.
+func (a *Analyzer) addAll(reader *record.Reader) error {
+	var spent *record.Run
+	run, err := reader.Next()
+	for err == nil {
+		if spent != nil && !a.options.KeepRuns {
+			reader.Recycle(spent)
+		}
+		spent = run
+		var reading sync.WaitGroup
+		reading.Go(func() { run, err = reader.Next() })
+		a.Add(spent)
+		reading.Wait()
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	a.header = reader.Header()
+	return nil
 }
 
 // Batch is the outcome of several paths.

@@ -78,6 +78,10 @@ func TestTheReferencesMedianColumnIsKept(t *testing.T) {
 	labjudge(t, nil, "../record/testdata/reference-2.json").gives(0, "holds 2 3 of 9 2 failed requests")
 }
 
+func TestTheReferencesClusterIsToldThoughItFollowsTheRuns(t *testing.T) {
+	labjudge(t, nil, "explain", "../record/testdata/reference-2.json").gives(0, "2026-01-02 03:04:05 UTC", "Kubernetes v1.37.0", "kernel 6.12.0")
+}
+
 type junit struct {
 	Tests    int `xml:"tests,attr"`
 	Failures int `xml:"failures,attr"`

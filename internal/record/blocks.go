@@ -25,6 +25,8 @@ type block struct {
 	err     error
 	decoded chan struct{}
 
+	// newlines and the spans let the scanner pass a block without fetching its text from another core's cache.
+	newlines    int
 	spans       []span
 	requests    []lines.Request
 	connections []lines.Connection
@@ -38,6 +40,8 @@ type span struct {
 	from, to int
 	// separator is ',' between the items of a list, and 0 between JSON Lines or for a single line.
 	separator byte
+	// adjoins says that only white space lies between the span before and this one.
+	adjoins bool
 }
 
 var blockPool = sync.Pool{New: func() any { return &block{data: make([]byte, blockSize), decoded: make(chan struct{}, 1)} }}
@@ -107,6 +111,7 @@ func (b *blocks) close() { close(b.stop) }
 func (b *block) decode(d *fastDecoder) {
 	// Requests are copied into their run, so their slice is used again. Connections are pointed to.
 	b.spans, b.requests, b.connections = b.spans[:0], b.requests[:0], nil
+	b.newlines = bytes.Count(b.data, []byte{'\n'})
 	var connection lines.Connection
 	for at := 0; at < len(b.data); {
 		if b.data[at] != '{' {
@@ -150,6 +155,7 @@ func (b *block) extend(line span) {
 			last.end, last.to, last.separator = line.end, line.to, separator
 			return
 		}
+		line.adjoins = at == line.start && separator == 0
 	}
 	b.spans = append(b.spans, line)
 }

@@ -3,6 +3,7 @@ package record_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -124,6 +125,13 @@ func TestADamagedRecordGetsThePlaceAndTheCause(t *testing.T) {
 		wantRefusal(t, strings.NewReader(damaged), c.want)
 		wantRefusal(t, strings.NewReader(damaged), "line ")
 	}
+}
+
+func TestThePlaceIsRightFarIntoARecord(t *testing.T) {
+	const pairs, pair = 10_000, `{"ev":"conn","t":1}` + "\r\n" + `{"ev":"req","t":1,"o":"ok","p":"c","n":"w"}` + "\n"
+	start := before(ours, `{"ev":"conn"`) + strings.Repeat(pair, pairs)
+	wantRefusal(t, strings.NewReader(start+"  oops"), fmt.Sprintf("line %d, column 3: ", 6+2*pairs))
+	wantRefusal(t, strings.NewReader(start+strings.Repeat(`{"ev":"conn","t":1} `, 2*pairs)+"oops"), fmt.Sprintf("line %d, column %d: ", 6+2*pairs, 1+40*pairs))
 }
 
 func TestWhatIsNotARecordIsNamed(t *testing.T) {

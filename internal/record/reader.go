@@ -28,6 +28,8 @@ type Reader struct {
 	// runLines counts the lines of the run being read, of every kind.
 	runLines int
 	spare    []lines.Request
+	// latest is the size of the run before, which the next one is likely to have too.
+	latest struct{ requests, lines int }
 }
 
 // ErrOtherJSON is the cause when the input is a sound JSON object that does not claim to be a record.
@@ -59,8 +61,8 @@ func (r *Reader) scan(text io.Reader, release func(), start position) *scanner {
 	return s
 }
 
-// Header returns the record's header. The reference describes its clusters
-// after its runs, so for its formats Cluster and At are complete only at the end.
+// Header returns the record's header, which is never changed. The reference describes its
+// clusters after its runs, so for its formats a fuller one follows once Next has returned io.EOF.
 func (r *Reader) Header() *Header { return r.header }
 
 // Next returns the next complete run, or io.EOF.
@@ -72,8 +74,19 @@ func (r *Reader) Next() (run *Run, err error) {
 	if run, r.err = r.next(); r.err == nil && r.runs == maxRuns {
 		run, r.err = nil, r.in.errorf("the record has more than the limit of %d runs", maxRuns)
 	}
-	r.runs++
+	if r.runs++; run != nil {
+		r.latest.requests, r.latest.lines = len(run.Requests), len(run.Lines)
+	}
 	return run, r.err
+}
+
+// makeRoom spares a new run the garbage of growing.
+func (r *Reader) makeRoom(run *Run) {
+	run.Requests, r.spare = r.spare, nil
+	if run.Requests == nil {
+		run.Requests = slices.Grow(run.Requests, r.latest.requests+r.latest.requests/16)
+	}
+	run.Lines = slices.Grow(run.Lines, r.latest.lines+r.latest.lines/16)
 }
 
 // Recycle lets a later run use the memory of one to which nothing refers any more.
@@ -224,7 +237,7 @@ func (r *Reader) nextOfOurs(a *Assembler) (*Run, error) {
 		case err != nil:
 			return nil, line.blame(err)
 		case step == RunStarted:
-			a.Run.Requests, r.spare = r.spare, nil
+			r.makeRoom(a.Run)
 		case step == RunEnded:
 			return a.Run, nil
 		}

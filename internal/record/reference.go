@@ -15,19 +15,19 @@ type referenceReader struct {
 	*Reader
 	opening *opening
 	schema  schema
+	cell    referenceCell
 	list    *sequence
 }
 
 func (r *Reader) beginReference(o *opening, format string) (err error) {
 	ref := &referenceReader{Reader: r, opening: o, schema: schema{bareAmounts: format == ReferenceFormat1}}
-	var c referenceCell
-	if err := ref.part("cell", &c); err != nil {
+	if err := ref.part("cell", &ref.cell); err != nil {
 		return err
 	}
 	if _, present := o.parts["runs"]; !present {
 		return &positionError{o.at, errors.New(`the key "runs" is missing`)}
 	}
-	r.header, r.next = c.header(format), ref.nextRun
+	r.header, r.next = ref.cell.header(format), ref.nextRun
 	if o.spool != nil {
 		r.in = r.scan(o.spool.file, func() {}, o.spool.at)
 	}
@@ -56,8 +56,8 @@ func (r *referenceReader) nextRun() (*Run, error) {
 		return nil, err
 	}
 	path, at := fmt.Sprintf("runs[%d]", r.runs), r.in.position()
-	run := &Run{Requests: r.spare}
-	r.spare = nil
+	run := &Run{}
+	r.makeRoom(run)
 	fields, err := r.readRun(path, run)
 	if err != nil {
 		return nil, err
@@ -163,10 +163,12 @@ func (r *referenceReader) finish() error {
 		}
 	}
 	r.stored = o.parts["verdict"].text
-	r.header.At, _ = time.Parse(time.RFC3339, at) // the reference does not check it either
-	if r.header.Reference.Clusters = len(manifests); len(manifests) > 0 {
-		manifests[0].describe(r.header)
+	header := r.cell.header(r.header.Format)
+	header.At, _ = time.Parse(time.RFC3339, at) // the reference does not check it either
+	if header.Reference.Clusters = len(manifests); len(manifests) > 0 {
+		manifests[0].describe(header)
 	}
+	r.header = header
 	return io.EOF
 }
 

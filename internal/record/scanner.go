@@ -16,7 +16,10 @@ type position struct {
 }
 
 func (p position) after(text []byte) position {
-	newlines := bytes.Count(text, []byte{'\n'})
+	return p.afterLines(text, bytes.Count(text, []byte{'\n'}))
+}
+
+func (p position) afterLines(text []byte, newlines int) position {
 	if newlines == 0 {
 		return position{p.line, p.column + len(text)}
 	}
@@ -94,7 +97,11 @@ func (s *scanner) advance() error {
 	case err != nil:
 		return s.errorf("%w", err)
 	}
-	s.position()
+	if s.counted == 0 {
+		s.place = s.place.afterLines(s.block.data, s.block.newlines)
+	} else {
+		s.position()
+	}
 	blockPool.Put(s.block)
 	s.block, s.at, s.span, s.counted = s.blocks.next(), 0, 0, 0
 	return nil
@@ -102,6 +109,10 @@ func (s *scanner) advance() error {
 
 // peek returns the next byte that is not white space, or io.EOF.
 func (s *scanner) peek() (byte, error) {
+	if spans := s.block.spans; s.span+1 < len(spans) && spans[s.span].end == s.at && spans[s.span+1].adjoins {
+		s.at = spans[s.span+1].start
+		return '{', nil
+	}
 	for skipped := 0; skipped <= MaxLineBytes; {
 		from := s.at
 		if s.at = skipSpace(s.block.data, from); s.at < len(s.block.data) {

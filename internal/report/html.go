@@ -55,7 +55,7 @@ type htmlRun struct {
 type htmlEvent struct{ Time, Lane, Detail string }
 
 func writeHTML(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
-	funcs := template.FuncMap{"text": safetext.Line, "plural": judge.Plural, "sentence": fullStop}
+	funcs := template.FuncMap{"text": safetext.Line, "short": safetext.Short, "plural": judge.Plural, "sentence": fullStop}
 	page := htmlPage{Title: strings.TrimSuffix(tally(results), ": "), Style: template.CSS(htmlStyle), Errors: errs}
 	if len(results) == 1 {
 		page.Title = results[0].Name

@@ -20,6 +20,7 @@ var markdownEscaper = strings.NewReplacer(
 func markdown(text string) string { return markdownEscaper.Replace(safetext.Line(text)) }
 
 func (p *page) markdownTable(rows [][]string) {
+	p.verbatim = true
 	p.gap()
 	for i, row := range rows {
 		cells := make([]string, len(row))
