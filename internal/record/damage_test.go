@@ -88,6 +88,7 @@ func TestADamagedRecordGetsThePlaceAndTheCause(t *testing.T) {
 		{ours, `"t":10100.5,`, `"t":NaN,`, "line 7, column 17: bad JSON"},
 		{ours, `"t":10100.5,`, `"t":1e999,`, `line 7, column 17: a "req" line: "t" must be a finite number`},
 		{ours, `"t":10100.5,`, `"t":"10100.5",`, `line 7, column 1: a "req" line: "t" must be a number`},
+		{ours, `"lp":40001`, `"lp":40001.5`, `"lp" must be a whole number`},
 		{ours, `"o":"ok",`, "", `line 7, column 1: a "req" line: the key "o" is missing`},
 		{ours, `"b":"lab-a"}`, `"b":"lab-a}`, "line 7, column 121: bad JSON"},
 		{ours, `"b":"lab-a"}`, `"b":"lab-a"`, "line 8, column 1: bad JSON"},
@@ -140,19 +141,20 @@ func TestWhatIsNotARecordIsNamed(t *testing.T) {
 	spoilt := gzipped(data)
 	spoilt[len(spoilt)-8]++ // its checksum
 	for input, want := range map[string]string{
-		"":                                 "the file is empty",
-		"\ufeff\r\n":                       "the file is empty",
-		"<!DOCTYPE html>":                  `begins with "<!DOCTYPE html>"`,
-		`{"cells":[]}`:                     "this is not a record",
-		"PK\x03\x04":                       "zip archive",
-		"\xfd7zXZ":                         "xz data",
-		"apiVersion: kubectl-lab/v1":       "kubectl lab run",
-		"version https://git-lfs":          "git lfs pull",
-		strings.Repeat("a", 257) + "ustar": "tar archive",
-		string(body):                       "lost its first line",
-		string(data) + string(data):        "a second record begins here",
-		string(gzipped(zstded(data))):      "compressed twice",
-		string(spoilt):                     "the compressed data is damaged",
+		"":                                    "the file is empty",
+		"\ufeff\r\n":                          "the file is empty",
+		"<!DOCTYPE html>":                     `begins with "<!DOCTYPE html>"`,
+		`{"cells":[]}`:                        "this is not a record",
+		`[{"format":"kubectl-lab.record/1"}]`: "jq -c",
+		"PK\x03\x04":                          "zip archive",
+		"\xfd7zXZ":                            "xz data",
+		"apiVersion: kubectl-lab/v1":          "kubectl lab run",
+		"version https://git-lfs":             "git lfs pull",
+		strings.Repeat("a", 257) + "ustar":    "tar archive",
+		string(body):                          "lost its first line",
+		string(data) + string(data):           "a second record begins here",
+		string(gzipped(zstded(data))):         "compressed twice",
+		string(spoilt):                        "the compressed data is damaged",
 	} {
 		wantRefusal(t, strings.NewReader(input), want)
 	}

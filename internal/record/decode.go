@@ -1,9 +1,11 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -24,7 +26,16 @@ type offsetError struct {
 func (e *offsetError) Error() string { return e.cause }
 
 // decode unmarshals one JSON value, with errors in a reader's terms.
-func decode(data []byte, into any) error { return reword(jsonv2.Unmarshal(data, into, tolerant)) }
+func decode(data []byte, into any) error {
+	err := jsonv2.Unmarshal(data, into, tolerant)
+	// A tool that rewrites JSON may spell 8080 as 8080.0, which is the same number.
+	if semantic, ok := errors.AsType[*jsonv2.SemanticError](err); ok && semantic.JSONKind == '0' && errors.Is(err, strconv.ErrSyntax) {
+		if plain := jsontext.Value(bytes.Clone(data)); plain.Format(tolerant, jsontext.CanonicalizeRawFloats(true)) == nil {
+			err = jsonv2.Unmarshal(plain, into, tolerant)
+		}
+	}
+	return reword(err)
+}
 
 // anyValue is what to decode into when only the syntax matters.
 type anyValue = jsontext.Value

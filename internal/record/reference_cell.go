@@ -208,8 +208,6 @@ func (c *referenceCell) header(format string) *Header {
 		server.Shutdown.Hold = 0 // its gRPC server stops at the signal
 	}
 	origin.drop(c.Mesh.Ztunnel != nil, "mesh.ztunnel")
-	origin.drop(c.Trigger.Account != "", "trigger.account")
-	origin.drop(c.Trigger.Close, "trigger.close")
 
 	container := Container{Name: cell.ServerName, PreStopSleep: server.PreStop, Readiness: &server.Readiness, Liveness: &server.Liveness}
 	if server.PreStop > 0 {
@@ -238,6 +236,7 @@ func (c *referenceCell) fault() faults.Spec {
 		Kind: t.Kind, Duration: t.Hold.duration(), Lead: t.Lead.duration(), Delay: t.Delay.duration(),
 		CPUQuota: quantity(t.CPUMax.Quota).duration(), CPUPeriod: quantity(t.CPUMax.Period).duration(),
 		Quiet: t.Quiet, Retries: int(t.Retries), Middlebox: t.Middlebox.duration(), Serves: t.Serves,
+		Account: t.Account, Close: t.Close,
 	}
 	for _, flap := range t.Flaps {
 		fault.Flaps = append(fault.Flaps, faults.Flap{Rest: flap.Rest.duration(), Duration: flap.Hold.duration()})

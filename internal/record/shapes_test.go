@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -106,24 +107,27 @@ func replacing(old, with string) func([]byte) []byte {
 }
 
 var shapes = map[string]func([]byte) []byte{
-	"gzip":                    gzipped,
-	"gzip in two members":     func(d []byte) []byte { return append(gzipped(d[:1000]), gzipped(d[1000:])...) },
-	"zstd":                    zstded,
-	"pzstd":                   func(d []byte) []byte { return append([]byte("\x50\x2a\x4d\x18\x04\x00\x00\x00size"), zstded(d)...) },
-	"a byte-order mark":       func(d []byte) []byte { return append([]byte("\ufeff"), d...) },
-	"CRLF":                    crlf,
-	"a PowerShell redirect":   func(d []byte) []byte { return powerShell(crlf(d)) },
-	"UTF-16, then gzip":       func(d []byte) []byte { return gzipped(powerShell(d)) },
-	"UTF-16BE":                utf16(unicode.BigEndian, unicode.UseBOM),
-	"UTF-16LE with no mark":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-	"UTF-16BE with no mark":   utf16(unicode.BigEndian, unicode.IgnoreBOM),
-	"pretty-printed":          indented,
-	"sorted keys":             func(d []byte) []byte { return reordered(d, func([]string) {}) },
-	"runs before the cell":    func(d []byte) []byte { return reordered(d, slices.Reverse) },
-	"blank lines":             func(d []byte) []byte { return append([]byte("\n \n"), replacing("\n", "\n\n")(d)...) },
-	"no last newline":         bytes.TrimSpace,
-	"escaped slashes":         replacing("/", `\/`),
-	"an escaped kind":         replacing(`"req"`, `"r\u0065q"`),
+	"gzip":                  gzipped,
+	"gzip in two members":   func(d []byte) []byte { return append(gzipped(d[:1000]), gzipped(d[1000:])...) },
+	"zstd":                  zstded,
+	"pzstd":                 func(d []byte) []byte { return append([]byte("\x50\x2a\x4d\x18\x04\x00\x00\x00size"), zstded(d)...) },
+	"a byte-order mark":     func(d []byte) []byte { return append([]byte("\ufeff"), d...) },
+	"CRLF":                  crlf,
+	"a PowerShell redirect": func(d []byte) []byte { return powerShell(crlf(d)) },
+	"UTF-16, then gzip":     func(d []byte) []byte { return gzipped(powerShell(d)) },
+	"UTF-16BE":              utf16(unicode.BigEndian, unicode.UseBOM),
+	"UTF-16LE with no mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+	"UTF-16BE with no mark": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+	"pretty-printed":        indented,
+	"sorted keys":           func(d []byte) []byte { return reordered(d, func([]string) {}) },
+	"runs before the cell":  func(d []byte) []byte { return reordered(d, slices.Reverse) },
+	"blank lines":           func(d []byte) []byte { return append([]byte("\n \n"), replacing("\n", "\n\n")(d)...) },
+	"no last newline":       bytes.TrimSpace,
+	"escaped slashes":       replacing("/", `\/`),
+	"an escaped kind":       replacing(`"req"`, `"r\u0065q"`),
+	"whole numbers with a point": func(d []byte) []byte {
+		return regexp.MustCompile(`(":\d+)([,}])`).ReplaceAll(d, []byte("$1.0$2"))
+	},
 	"an exponent":             replacing(`"d":1.5,`, `"d":15E-1,`),
 	"keys of a later release": replacing(`{"ev":"req",`, `{"ev":"req","later":{"ev":"req","t":1,"o":"x","p":"p","n":"n"},`),
 }

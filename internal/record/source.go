@@ -83,6 +83,7 @@ var otherFormats = []struct {
 	{0, "\xff\xfe\x00\x00", "this is UTF-32 text: save it as UTF-8"},
 	{0, "\x00\x00\xfe\xff", "this is UTF-32 text: save it as UTF-8"},
 	{0, "version https://git-lfs", "this is a Git LFS pointer: fetch the record with git lfs pull"},
+	{0, "[", "this is a JSON list, not a record: if it holds a record's lines, pipe it in with jq -c '.[]'"},
 	{0, "apiVersion:", "this is YAML, not a record: a cell file is run with kubectl lab run"},
 }
 

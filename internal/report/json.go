@@ -64,7 +64,7 @@ func cellAsJSON(r *analysis.Result) jsonCell {
 	c := jsonCell{
 		Name: r.Name, File: r.File, Requests: r.Requests, Failures: r.Failures,
 		Verdict: r.Verdict, Causes: r.Causes, Warnings: r.Warnings, Interval: r.Median(), Calibration: r.Calibration,
-		Shutdown: r.Shutdown, MeasuredOn: jsonSetting{h.Format, h.Tool, h.At, h.Cluster, h.Subject},
+		Shutdown: r.Shutdown, MeasuredOn: jsonSetting{h.Format, h.Tool, h.At.UTC(), h.Cluster, h.Subject},
 	}
 	if r.Requests > 0 && r.Failures == 0 {
 		c.FailureBound = stats.FailureBound(r.Verdict.Counted, judge.Confidence)
