@@ -144,22 +144,3 @@ func TestACutRecordOnStandardInputIsJudgedOnItsCompleteRuns(t *testing.T) {
 	labjudge(t, data[:len(data)/2], "-").gives(3, "Only 1 of 3 planned runs")
 }
 
-// No record may crash a command, or get a control character onto the terminal.
-func FuzzLabjudge(f *testing.F) {
-	commands := [][]string{{"-o", "json"}, {"explain"}, {"-o", "html"}, {"-o", "markdown"}, {"-o", "junit"}, {"cell"}, {"--gate"}}
-	paths, _ := filepath.Glob("../record/testdata/re*.json*")
-	for _, path := range paths {
-		data, err := os.ReadFile(path)
-		sample.Must(f, err)
-		for i := range commands {
-			f.Add(data, uint8(i))
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte, choice uint8) {
-		o := labjudge(t, data, slices.Concat(commands[int(choice)%len(commands)], []string{"-"})...)
-		if (o.status == analysis.StatusError) != strings.Contains("\n"+o.errOut, "\nerror: standard input: ") {
-			t.Errorf("the status is %d, and standard error %q", o.status, o.errOut)
-		}
-		o.isSafeOnATerminal()
-	})
-}

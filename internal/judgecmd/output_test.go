@@ -114,12 +114,18 @@ func TestJUnit(t *testing.T) {
 	}
 }
 
+func unsafeText(text string) string {
+	i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) })
+	if i < 0 && utf8.ValidString(text) {
+		return ""
+	}
+	return fmt.Sprintf("a terminal would act on %.60q", text[max(0, i):])
+}
+
 func (o outcome) isSafeOnATerminal() {
 	o.Helper()
-	text := o.out + o.errOut
-	i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) })
-	if i >= 0 || !utf8.ValidString(text) {
-		o.Errorf("a terminal would act on %.60q", text[max(0, i):])
+	if problem := unsafeText(o.out + o.errOut); problem != "" {
+		o.Error(problem)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"strconv"
 	"strings"
@@ -17,6 +18,24 @@ import (
 // tolerant accepts what JavaScript's parser does. Keys still match by exact case.
 var tolerant = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
+// bounded is tolerant, but refuses a number past maxNumber.
+var bounded = jsonv2.JoinOptions(tolerant, jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(func(in *jsontext.Decoder, number *float64) error {
+	if in.PeekKind() != '0' {
+		return errors.ErrUnsupported // leaves it to the default
+	}
+	text, err := in.ReadValue()
+	if err != nil {
+		return err
+	}
+	// The syntax is sound, and an overflow gives an infinity.
+	if *number, _ = strconv.ParseFloat(string(text), 64); math.Abs(*number) > maxNumber {
+		return errHugeNumber
+	}
+	return nil
+})))
+
+var errHugeNumber = fmt.Errorf("the number is larger than the limit of %g", maxNumber)
+
 // offsetError is a fault at a byte offset within one JSON value.
 type offsetError struct {
 	offset int
@@ -27,11 +46,11 @@ func (e *offsetError) Error() string { return e.cause }
 
 // decode unmarshals one JSON value, with errors in a reader's terms.
 func decode(data []byte, into any) error {
-	err := jsonv2.Unmarshal(data, into, tolerant)
+	err := jsonv2.Unmarshal(data, into, bounded)
 	// A tool that rewrites JSON may spell 8080 as 8080.0, which is the same number.
 	if semantic, ok := errors.AsType[*jsonv2.SemanticError](err); ok && semantic.JSONKind == '0' && errors.Is(err, strconv.ErrSyntax) {
 		if plain := jsontext.Value(bytes.Clone(data)); plain.Format(tolerant, jsontext.CanonicalizeRawFloats(true)) == nil {
-			err = jsonv2.Unmarshal(plain, into, tolerant)
+			err = jsonv2.Unmarshal(plain, into, bounded)
 		}
 	}
 	return reword(err)
@@ -52,7 +71,7 @@ func reword(err error) error {
 	if path := strings.TrimPrefix(string(semantic.JSONPointer), "/"); path != "" {
 		subject = fmt.Sprintf("%.200q", strings.ReplaceAll(path, "/", "."))
 	}
-	if semantic.Err != nil && semantic.JSONKind != '0' {
+	if semantic.Err != nil && semantic.JSONKind != '0' || errors.Is(err, errHugeNumber) {
 		return &offsetError{int(semantic.ByteOffset), fmt.Sprintf("%s: %.200s", subject, semantic.Err.Error())}
 	}
 	return &offsetError{int(semantic.ByteOffset), fmt.Sprintf("%s must be %s", subject, describeType(semantic.GoType))}

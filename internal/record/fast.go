@@ -270,7 +270,7 @@ func number(data []byte, start int) (float64, int) {
 		return float64(int64(mantissa)) / powersOfTen[decimals], end
 	}
 	value, err := strconv.ParseFloat(string(data[start:end]), 64)
-	if err != nil {
+	if err != nil || value > maxNumber {
 		return 0, declined
 	}
 	return value, end

@@ -9,6 +9,8 @@ const (
 	maxRunLines  = 10_000_000
 	maxRuns      = 10_000
 	maxBytes     = 16 << 30
+	// maxNumber keeps every sum and difference of stamps finite, which JSON needs.
+	maxNumber = 1e30
 
 	// Records shrink to between a tenth and a fortieth. Past freeExpansion bytes,
 	// data that grows more than maxExpansion times is taken for a compression bomb.

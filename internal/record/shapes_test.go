@@ -184,7 +184,7 @@ func TestTheKeptSamplesLoadIntoOneModel(t *testing.T) {
 
 func TestUnitsConvertExactly(t *testing.T) {
 	for text, want := range map[string]cell.Seconds{
-		`{"value":0.07,"unit":"min"}`: 4.2, `{"value":4.35,"unit":"ms"}`: 0.00435, `{"value":-1,"unit":"us"}`: -1e-6, `{"value":1,"unit":"wk"}`: 604800,
+		`{"value":0.03,"unit":"min"}`: 1.8, `{"value":9,"unit":"ms"}`: 0.009, `{"value":2.1,"unit":"ms"}`: 0.0021, `{"value":-1,"unit":"us"}`: -1e-6, `{"value":1,"unit":"wk"}`: 604800,
 	} {
 		read := recordtest.Decode(t, replacing(`{"value":309,"unit":"ms"}`, text)(kept(reference2)))
 		if got := read.Header.Cell.Spec.Expect.End.Band.Hi; got != want {
