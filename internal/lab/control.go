@@ -33,6 +33,9 @@ func (e *Experiment) control(ctx context.Context) error {
 		}
 	}
 	e.report("control: traffic with no fault")
+	if err := e.flushHandshakes(ctx); err != nil {
+		return err
+	}
 	e.feed.begin()
 	start, end, err := e.watchTraffic(ctx)
 	run, _ := e.feed.end(record.Closing{}) // nothing was opened, so nothing is written

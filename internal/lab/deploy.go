@@ -237,6 +237,7 @@ func (e *Experiment) tearDown(ctx context.Context) error {
 	if e.session.focus.Load() == e {
 		e.blur()
 		quick, cancel := context.WithTimeout(ctx, 3*time.Second)
+		_ = e.flushHandshakes(quick)                    // or they expire in two minutes
 		_ = e.session.watch(quick, nil, wire.Service{}) // the agents also stop by themselves
 		cancel()
 	}

@@ -23,7 +23,10 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
-const defaultReadyTimeout = 5 * time.Minute
+const (
+	defaultReadyTimeout = 5 * time.Minute
+	rollBackLimit       = 30 * time.Second
+)
 
 // Options say how to run a cell.
 type Options struct {
@@ -213,10 +216,22 @@ func (e *Experiment) Finish(ctx context.Context) (*analysis.Result, error) {
 func (e *Experiment) putBack(ctx context.Context) error {
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 	defer cancel()
-	if err := e.fault.Finish(cleanup); err != nil || e.builtIn() || ctx.Err() != nil {
+	rolling, err := e.fault.Finish(cleanup)
+	switch {
+	case err != nil || e.builtIn():
 		return err
+	case ctx.Err() == nil:
+		return e.awaitWorkloads(ctx)
+	case rolling:
+		// Someone who interrupted the lab will wait only so long, and the rollout ends by itself.
+		e.report("rolling " + e.workload.Ref() + " back")
+		brief, cancel := context.WithTimeout(cleanup, rollBackLimit)
+		defer cancel()
+		if e.awaitWorkloads(brief) != nil {
+			e.report(e.workload.Ref() + " has its own spec again, and is still rolling back")
+		}
 	}
-	return e.awaitWorkloads(ctx)
+	return nil
 }
 
 // report tells the user of a step outside the runs.

@@ -10,7 +10,7 @@ var (
 	Observe = Method[Service, None]{"observe"}
 	// Track replaces the set of this node's containers that the kernel sources follow.
 	Track = Method[[]Container, None]{"track"}
-	// FlushHandshakes deletes the Service's SYN_SENT conntrack entries, and counts them.
+	// FlushHandshakes deletes the unanswered SYN_SENT conntrack entries of Services, and counts them.
 	FlushHandshakes = Method[None, int]{"flush-handshakes"}
 )
 

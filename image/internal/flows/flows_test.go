@@ -131,18 +131,19 @@ func TestEntriesThatPinADepartedBackendAreStale(t *testing.T) {
 	}
 }
 
-func TestFlushDeletesOnlyTheServicesHandshakes(t *testing.T) {
+func TestFlushDeletesOnlyTheUnansweredHandshakesOfServices(t *testing.T) {
 	f, _, _ := start(t)
+	if _, err := FlushHandshakes(f.service); err != nil { // those of earlier tests
+		t.Fatal(err)
+	}
 	dial(t, 1000, f.service)
 	dial(t, 3000, f.service)
 	dial(t, 3001, f.service)
 	dial(t, 3002, neighbour(f.service))
-	for _, step := range []struct {
-		service netip.AddrPort
-		want    int
-	}{{f.service, 2}, {f.service, 0}, {neighbour(f.service), 1}} {
-		if got, err := FlushHandshakes(step.service); got != step.want || err != nil {
-			t.Errorf("%s: deleted %d, %v; want %d", step.service, got, err, step.want)
+	dial(t, 3003, netip.MustParseAddrPort(silent)) // no Service, so it pins nothing
+	for _, want := range []int{3, 0} {
+		if got, err := FlushHandshakes(f.service); got != want || err != nil {
+			t.Errorf("deleted %d, %v; want %d", got, err, want)
 		}
 	}
 }
