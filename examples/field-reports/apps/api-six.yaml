@@ -1,0 +1,18 @@
+# Six replicas that exit at SIGTERM. maxUnavailable binds only a rollout.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api}
+spec:
+  replicas: 6
+  strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 6}}
+  selector: {matchLabels: {app: api}}
+  template:
+    metadata: {labels: {app: api}}
+    spec:
+      containers:
+        - name: api
+          image: python:3.13-slim
+          command: [python3, /app/api.py, exit]
+          readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1, failureThreshold: 3}
+          volumeMounts: [{name: files, mountPath: /app}]
+      volumes: [{name: files, configMap: {name: api}}]

@@ -1,0 +1,17 @@
+# nginx, stopped with SIGTERM whatever the image's STOPSIGNAL.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 3
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: web
+          image: nginx:1.29
+          command: [sh, /app/stop-with.sh, TERM]
+          readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1, failureThreshold: 3}
+          volumeMounts: [{name: files, mountPath: /app}]
+      volumes: [{name: files, configMap: {name: web}}]
