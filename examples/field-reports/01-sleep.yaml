@@ -9,4 +9,4 @@ spec:
   fault: {kind: rolling-update}
   runs: 2
 matrix:
-  server.preStop: [0s, 1s, 2s, 5s]
+  server.preStop: [1s, 2s, 5s]

@@ -25,6 +25,9 @@ var noReadyEndpoint = cause{
 				text += ", and traffic came back " + relative(gap.to, down.to, "the heal")
 			}
 		}
+		if happened(f.from.heldBack.next(gap.from)) {
+			text += "; the kernel limited its ICMP refusals, so some connects timed out instead"
+		}
 		return text
 	},
 	fix: func(f *failure) string {

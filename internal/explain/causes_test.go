@@ -119,7 +119,9 @@ func routingScenarios() []scenario {
 			fresh(8000, "a", isRefused), race, "at most once in 10s"},
 		{"a port that is used again", portAgain, "stale-conntrack", "on port 20000"},
 		{"no backend", empty().routes(5000, "c").fresh(900, "", isRefused), "no-ready-endpoint", "the rules of one had no backend for 4.99 s"},
-		{"no backend, and no refusal either", empty().fresh(900, "", neverConnects), "no-ready-endpoint", ""},
+		{"no backend, and no refusal either", empty().add(&lines.Drops{Head: at(1500), Node: "one", Grown: map[string]uint64{"IcmpOutRateLimitHost": 9}}).
+			fresh(900, "", neverConnects), "no-ready-endpoint", "limited its ICMP refusals"},
+		{"a connect that was lost before the last backend went", empty().fresh(100, "", neverConnects), explain.Unknown, ""},
 		{"the last pod, terminating", empty().stops(7).fresh(100, "a", isRefused).set(func(h *record.Header) { h.Subject.Replicas = 1 }), "no-ready-endpoint", "two or more replicas"},
 		{"a channel that backs off beyond the gap", backsOff, "no-ready-endpoint", ""},
 		{"a deep probe", newStage("freeze-process").harms("stop", "db-0", "two", 0, 8000).routes(3000, "").routes(9000, "a b").fresh(5000, "", isRefused),

@@ -252,9 +252,10 @@ func (s *scene) readLives() {
 			p.noteSignal(p.app, t, "SIGTERM", false)
 			p.closed.begin(t)
 		case *lines.App:
-			if line.What == "listening" {
+			switch line.What {
+			case "listening":
 				p.listen(t)
-			} else if line.What == "exit" {
+			case "exit":
 				p.app.exits = append(p.app.exits, t)
 			}
 		case *lines.Act:

@@ -15,6 +15,8 @@ type node struct {
 	empty spans
 	// notReady is when Kubernetes had given it up.
 	notReady spans
+	// heldBack is when its kernel reported ICMP errors that it had not sent.
+	heldBack stamps
 }
 
 // route is a set of backends. It came into force between from and sure, which differ if rules are polled.
@@ -81,6 +83,11 @@ func (s *scene) readRoutes() {
 		case *lines.Hosts:
 			if s.mesh() == "sidecar" {
 				s.noteRules(&line.Rules)
+			}
+		case *lines.Drops:
+			if line.Pod == "" && line.Grown["IcmpOutRateLimitHost"]+line.Grown["IcmpOutRateLimitGlobal"] > 0 {
+				n := s.node(line.Node)
+				n.heldBack = append(n.heldBack, line.T)
 			}
 		case *lines.Node:
 			s.node(line.Name).notReady.set(line.T, !line.Ready)

@@ -133,6 +133,10 @@ func (s *scene) tuneAdvice() string {
 		flag("--port", spec.Workload.Port, "")
 	}
 	flag("--protocol", string(spec.Clients.Protocol), string(cell.HTTP1))
+	flag("--method", spec.Clients.Method, "GET")
 	flag("--path", spec.Clients.Path, "/")
+	if spec.Clients.TLS {
+		command += " --tls"
+	}
 	return command
 }

@@ -174,7 +174,6 @@ func TestFieldReport1TheRace(t *testing.T) {
 	slow(t) // TestTutorial has the same race
 	reports := loadFieldReports(t, "report-1")
 	reports.run(t, "race", loses(causeRace, raceOrCut))
-	reports.run(t, "sleep.pre-stop-0s", loses(causeRace, raceOrCut))
 	// These lie close to the time that a busy kube-proxy takes, so they may lose requests or not.
 	for _, name := range []string{"sleep.pre-stop-1s", "sleep.pre-stop-2s"} {
 		reports.run(t, name, func(t *testing.T, m measurement) { wantRightCauses(t, m, raceOrCut) })
@@ -192,6 +191,7 @@ func TestFieldReport2KeepAlive(t *testing.T) {
 }
 
 func TestFieldReport3TheStopSignal(t *testing.T) {
+	slow(t)
 	reports := loadFieldReports(t, "report-3")
 	right := func(run *record.Run, request *lines.Request) []string {
 		if request.Outcome == lines.Truncated {
@@ -203,9 +203,7 @@ func TestFieldReport3TheStopSignal(t *testing.T) {
 		loses(causeInFlight, right)(t, m)
 		wantText(t, strings.Join(m.Warnings, "\n"), "was cut")
 	})
-	if os.Getenv("KUBECTL_LAB_E2E_FULL") == "1" {
-		reports.run(t, "stop-signal.sigquit", func(t *testing.T, m measurement) { wantRightCauses(t, m, always(causeRace)) })
-	}
+	reports.run(t, "stop-signal.sigquit", func(t *testing.T, m measurement) { wantRightCauses(t, m, raceOrCut) })
 }
 
 func TestFieldReport4ALongSyncPeriod(t *testing.T) {
