@@ -99,7 +99,7 @@ func (o *observer) describe(context.Context, wire.None) (wire.NodeInfo, error) {
 	problems["commit-stamps"] = rules.CommitStamps()
 	problems["connections"] = flows.Available()
 	if info.Dataplane == rules.Cilium {
-		problems["connections"] = errors.New("Cilium chooses backends outside conntrack, so a connection's is known only where it balances at the socket")
+		problems["connections"] = errors.New("conntrack does not see Cilium's choice, so a connection's backend is known only where Cilium balances at the socket")
 	}
 	problems["cpu-waiting"] = counters.Waiting()
 	for source, problem := range problems {
