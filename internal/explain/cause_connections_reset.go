@@ -10,6 +10,7 @@ var connectionsReset = cause{
 	name:     "reset-by-network",
 	summary:  "the network reset the connections to a pod that was still routed",
 	symptoms: refused | broken,
+	needs:    func(s *scene) bool { return len(s.harms) > 0 },
 	fits:     func(f *failure) bool { return f.suffered(faults.OpReset) != nil },
 	evidence: func(f *failure) string {
 		resets := f.suffered(faults.OpReset)

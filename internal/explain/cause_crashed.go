@@ -8,6 +8,7 @@ var crashed = cause{
 	name:     "container-crashed",
 	summary:  "the container died without notice, and traffic was still routed to it",
 	symptoms: refused | broken,
+	needs:    anyPod((*pod).hadOutage),
 	fits: func(f *failure) bool {
 		down := f.outage()
 		return down != nil && happened(f.pod.death(down))

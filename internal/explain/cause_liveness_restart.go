@@ -10,6 +10,7 @@ var livenessRestart = cause{
 	name:     "liveness-restart",
 	summary:  "the kubelet restarted the container for its liveness probe, while traffic still went to it",
 	symptoms: refused | broken,
+	needs:    anyPod((*pod).hadOutage),
 	fits: func(f *failure) bool {
 		down := f.outage()
 		if down == nil {

@@ -9,6 +9,7 @@ var meshProxyRestarted = cause{
 	summary:  "the mesh's node proxy was restarted, and its connections ended with it",
 	symptoms: refused | broken,
 	podless:  true,
+	needs:    func(s *scene) bool { return s.ztunnelStopping != nil },
 	fits:     func(f *failure) bool { return happened(f.proxyRestart()) },
 	evidence: func(f *failure) string {
 		return fmt.Sprintf("%s, %s", f.fate(), relative(f.end, f.proxyRestart(), "a ztunnel pod was deleted"))

@@ -54,7 +54,9 @@ func (f *failure) withoutEndpoint() *span {
 	}
 	// With no ready endpoint, kube-proxy falls back on the terminating ones.
 	if f.pod.stoppedListening() <= f.connected {
-		return f.unready.during(f.began, f.began)
+		// The last pod may close before the EndpointSlice has heard of its deletion.
+		at := max(f.began, min(f.pod.unlisted(f.began), f.run.End))
+		return f.unready.during(at, at)
 	}
 	return nil
 }

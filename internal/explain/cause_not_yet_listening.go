@@ -8,6 +8,7 @@ var notYetListening = cause{
 	name:     "routed-before-listening",
 	summary:  "a new pod was routed to before it listened",
 	symptoms: refused,
+	needs:    anyPod((*pod).isNew),
 	fits: func(f *failure) bool {
 		p := f.pod
 		if !p.isNew() || !f.routed() {

@@ -8,6 +8,7 @@ var portClosed = cause{
 	name:     "port-closed",
 	summary:  "the app closed its port while the pod was still in the Service",
 	symptoms: refused,
+	needs:    anyPod((*pod).hadOutage),
 	fits:     func(f *failure) bool { return f.outage() != nil && f.routed() },
 	evidence: func(f *failure) string {
 		down := f.outage()

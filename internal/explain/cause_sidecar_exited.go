@@ -8,6 +8,7 @@ var sidecarExited = cause{
 	name:     "sidecar-exited-first",
 	summary:  "a sidecar exited before the app had drained: the pod's containers stopped in the wrong order",
 	symptoms: anySymptom,
+	needs:    anyPod(func(p *pod) bool { return len(p.containers) > 1 }),
 	fits:     func(f *failure) bool { return f.sidecarGone() != nil || f.stillWaiting() != nil },
 	evidence: func(f *failure) string {
 		p := f.pod

@@ -4,6 +4,7 @@ package explain
 func flagCause(name, summary, fix string, flags ...string) cause {
 	return cause{
 		name: name, summary: summary, symptoms: anySymptom, podless: true,
+		needs:    func(s *scene) bool { return s.accessLog != nil },
 		fits:     func(f *failure) bool { return f.flagged(flags...) },
 		evidence: (*failure).fate,
 		fix:      always(fix),

@@ -13,6 +13,8 @@ type cause struct {
 	symptoms symptom
 	// podless says that it holds whichever pod took the request, so its functions must allow for none.
 	podless bool
+	// needs, if set, tells the runs in which it can fit at all. It only saves time.
+	needs func(*scene) bool
 	// fits reports whether the record shows it. It runs for every failure, so it must not allocate.
 	fits func(*failure) bool
 	// evidence and fix word a failure that fits.
@@ -133,22 +135,29 @@ func diagnose(f *failure) *cause {
 
 // firstFit returns the place in the table of the first cause that fits, or the table's length.
 func firstFit(f *failure) int {
-	for _, i := range possible[f.symptom] {
-		if c := causes[i]; (c.podless || f.pod != nil) && c.fits(f) {
+	for _, i := range f.possible() {
+		if causes[i].fits(f) {
 			return i
 		}
 	}
 	return len(causes)
 }
 
-// possible lists, for each symptom, the places of the causes that can produce it.
-var possible = func() (places [1 << 8][]int) {
-	for s := range places {
+// shortlists holds the places of the causes worth trying, without a pod and with one, by symptom.
+type shortlists [2][anySymptom + 1][]int
+
+func (f *failure) possible() []int {
+	list := &f.shortlists[0][f.symptom]
+	if f.pod != nil {
+		list = &f.shortlists[1][f.symptom]
+	}
+	if *list == nil {
+		*list = []int{}
 		for i, c := range causes {
-			if c.symptoms&symptom(s) != 0 {
-				places[s] = append(places[s], i)
+			if f.is(c.symptoms) && (c.podless || f.pod != nil) && (c.needs == nil || c.needs(f.scene)) {
+				*list = append(*list, i)
 			}
 		}
 	}
-	return places
-}()
+	return *list
+}

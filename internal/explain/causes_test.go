@@ -123,6 +123,7 @@ func routingScenarios() []scenario {
 			fresh(900, "", neverConnects), "no-ready-endpoint", "limited its ICMP refusals"},
 		{"a connect that was lost before the last backend went", empty().fresh(100, "", neverConnects), explain.Unknown, ""},
 		{"the last pod, terminating", empty().stops(7).fresh(100, "a", isRefused).set(func(h *record.Header) { h.Subject.Replicas = 1 }), "no-ready-endpoint", "two or more replicas"},
+		{"the last pod, before the EndpointSlice knew", empty().stops(2).fresh(6, "a", isRefused), "no-ready-endpoint", ""},
 		{"a channel that backs off beyond the gap", backsOff, "no-ready-endpoint", ""},
 		{"a deep probe", newStage("freeze-process").harms("stop", "db-0", "two", 0, 8000).routes(3000, "").routes(9000, "a b").fresh(5000, "", isRefused),
 			"no-ready-endpoint", "traffic came back 1.6 s after the heal"},

@@ -90,6 +90,8 @@ func (p *pod) stoppedListening() float64 {
 	return never
 }
 
+func (p *pod) hadOutage() bool { return len(p.closed) > 0 && p.closed[0].from != p.stoppedListening() }
+
 // outage returns the time without a listener that a failure met, if no deletion brought it about.
 func (f *failure) outage() *span {
 	closed := f.pod.closed.during(f.began, f.end+skew)

@@ -31,7 +31,8 @@ type scene struct {
 	answers map[*pod]stamps
 	atRest  map[lines.Outcome]bool
 	// suspects is the memory that failure.candidates reuses.
-	suspects []*pod
+	suspects   []*pod
+	shortlists shortlists
 }
 
 func newScene(header *record.Header, run *record.Run) *scene {
@@ -72,6 +73,11 @@ func (s *scene) requests(match func(*lines.Request) bool) []*lines.Request {
 		}
 	}
 	return found
+}
+
+// anyPod makes a cause's need of a test of one pod.
+func anyPod(has func(*pod) bool) func(*scene) bool {
+	return func(s *scene) bool { return slices.ContainsFunc(s.pods, has) }
 }
 
 // fault is when the fault began, or never.
