@@ -143,4 +143,3 @@ func TestACutRecordOnStandardInputIsJudgedOnItsCompleteRuns(t *testing.T) {
 	labjudge(t, data[:bytes.LastIndex(data, []byte(`{"ev":"verdict"`))], "-").gives(1, "fails 3 12 of 1,200", "ends before its verdict")
 	labjudge(t, data[:len(data)/2], "-").gives(3, "Only 1 of 3 planned runs")
 }
-

@@ -24,9 +24,10 @@ func TestTable(t *testing.T) {
 		"CELL FAULT DATAPLANE VERDICT RUNS FAILED MEDIAN INTERVAL "+
 			"cart pod-deletion iptables holds 2 0 of 800 0 failed requests 0 to 0 (50%) "+
 			"shop pod-deletion iptables fails 2 (+1 void) 11 of 800 5.5 failed requests 4 to 7 (50%) "+
-			"mail pod-deletion iptables void 1 (+2 void) 0 of 400 0 failed requests -",
+			"mail pod-deletion iptables void 1 (+2 void) 0 of 400 0 failed requests - An interval of 95% needs 6 runs.",
 		"shop · fails.jsonl FAILS: Expected no failed request, but 11 failed. Cause (11):",
 		"Warning: Not counted (run 3): the cluster never came to rest.", "3 cells: 1 holds, 1 fails, 1 void.")
+	labjudge(t, recordOf(t, sample.Header("cart"), 0, 0, 0, 0, 0, 0), "-").gives(0, "0 to 0 (97%) cart")
 }
 
 func TestRecordsOfTheSameCellGoByTheirFiles(t *testing.T) {

@@ -47,6 +47,7 @@ func writeMarkdown(out io.Writer, results []*analysis.Result, errs []*analysis.F
 	}
 	var p page
 	p.markdownTable(rows)
+	p.runsNeeded(results)
 	for _, r := range results {
 		if len(results) > 1 && !needsWords(r) {
 			continue

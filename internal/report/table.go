@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
 )
 
 func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
@@ -25,6 +27,7 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 		})
 	}
 	p.columns("", rows)
+	p.runsNeeded(results)
 	p.skipped(errs)
 	for _, r := range results {
 		if len(results) > 1 && !needsWords(r) {
@@ -43,6 +46,14 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 		p.line("%s.", tally(results))
 	}
 	return p.writeTo(out)
+}
+
+// runsNeeded is the footnote of a table in which an interval falls short.
+func (p *page) runsNeeded(results []*analysis.Result) {
+	if slices.ContainsFunc(results, func(r *analysis.Result) bool { return r.Median() != nil && r.Median().Confidence < judge.Confidence }) {
+		p.line("An interval of %s needs %d runs.", percent(judge.Confidence), stats.RunsForMedian(judge.Confidence))
+		p.gap()
+	}
 }
 
 // needsWords reports whether a cell's row leaves something unsaid.
