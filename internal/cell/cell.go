@@ -75,6 +75,8 @@ type Workload struct {
 	Service   string   `json:"service,omitempty"`
 	Port      string   `json:"port,omitempty"` // the Service's port, by name or number
 	Container string   `json:"container,omitempty"`
+	// Via sends the clients through a proxy, named as ParseVia reads it.
+	Via string `json:"via,omitempty"`
 	// Dependency is the Service, as NAME or NAMESPACE/NAME, that a fault of the dependency hits.
 	Dependency string `json:"dependency,omitempty"`
 	// Warmup is how long traffic flows, uncounted, before the control.

@@ -49,6 +49,7 @@ func (s Spec) validate(f field) {
 		s.Server.validate(f.at("server"))
 	case s.Workload != nil:
 		s.Workload.validate(f.at("workload"))
+		s.validateVia(f.at("workload.via"))
 	default:
 		f.wrong("there is nothing to test: add server or workload")
 	}

@@ -31,6 +31,7 @@ var descriptions = map[string]string{
 	"cell.Workload.service":      "The Service to call, if several select the workload.",
 	"cell.Workload.port":         "The Service's port, by name or number, if it has several.",
 	"cell.Workload.container":    "The container that faults hit. The default is the one that serves the port.",
+	"cell.Workload.via":          "Send the clients through a proxy: ingress/NAME, httproute/NAME or svc/[NAMESPACE/]NAME[:PORT].",
 	"cell.Workload.dependency":   "The Service, as NAME or NAMESPACE/NAME, that a fault of the dependency hits.",
 	"cell.Workload.warmup":       "How long traffic flows, uncounted, before the control.",
 	"cell.Workload.readyTimeout": "The longest wait for the workload to be ready. The default is 5m.",

@@ -27,6 +27,10 @@ var causes = []*cause{
 	&sidecarOverflow,
 	&sidecarNoRoute,
 	&sidecarInjected,
+	// A proxy stood between.
+	&proxyToStoppedPod,
+	&proxyToGonePod,
+	&proxyWithoutEndpoint,
 	// The request should not have gone where it went.
 	&staleConntrack,
 	&staleRules,

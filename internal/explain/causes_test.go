@@ -192,7 +192,7 @@ func faultScenarios() []scenario {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios())
+	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios(), proxyScenarios())
 }
 
 func (s *stage) explainLast() explain.Cause {

@@ -90,6 +90,9 @@ func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
 	if s.accessLog != nil {
 		f.readAccessLog()
 	}
+	if s.via() != "" {
+		f.traceProxy()
+	}
 }
 
 func (s *scene) symptomOf(r *lines.Request) symptom {
@@ -122,6 +125,9 @@ func (s *scene) symptomOf(r *lines.Request) symptom {
 
 // candidates lists the pods that the request could have reached. The list is valid until the next call.
 func (f *failure) candidates() []*pod {
+	if f.via() != "" {
+		return f.forwardedTo()
+	}
 	if happened(f.chosen) {
 		return nil // it went to an address that is no pod's
 	}

@@ -27,6 +27,8 @@ type pod struct {
 	// ready is when the EndpointSlice listed it as ready, and routed when each node sent it new connections.
 	ready  spans
 	routed map[*node]*spans
+	// arrivals are when a proxy sent it a connect or a request.
+	arrivals stamps
 
 	// app is the container that serves the port. It is the first of containers.
 	app        *container

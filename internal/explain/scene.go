@@ -44,7 +44,7 @@ func newScene(header *record.Header, run *record.Run) *scene {
 		switch line := line.(type) {
 		case *lines.Access:
 			s.accessLog.add(line)
-		case *lines.Connection, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe:
+		case *lines.Connection, *lines.Arrival, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe:
 		default:
 			s.states = append(s.states, line)
 		}
@@ -54,6 +54,7 @@ func newScene(header *record.Header, run *record.Run) *scene {
 	s.readHarms()
 	s.readLives()
 	s.readRoutes()
+	s.readArrivals()
 	return s
 }
 

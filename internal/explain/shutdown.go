@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -15,6 +16,8 @@ type Shutdown struct {
 	// close of its listener. It is negative if the listener closed first, and nil if no pod shows both.
 	Margin *float64 `json:"marginMs,omitempty"`
 	Held   Held     `json:"held,omitzero"`
+	// Proxy is the longest, in milliseconds, that a proxy sent to a deleted pod. It is nil with no proxy.
+	Proxy *float64 `json:"proxyPropagationMs,omitempty"`
 }
 
 // Held counts the slow requests that were held open across a stop signal, by their fate.
@@ -28,6 +31,9 @@ type Held struct {
 func (s Shutdown) Notes() (notes []string) {
 	if s.Margin != nil && *s.Margin >= 0 {
 		notes = append(notes, fmt.Sprintf("Margin: every node had dropped each pod at least %s before it stopped listening.", length(*s.Margin)))
+	}
+	if s.Proxy != nil {
+		notes = append(notes, fmt.Sprintf("Propagation: the proxy sent to a deleted pod for up to %s.", length(*s.Proxy)))
 	}
 	var fates []string
 	for _, fate := range []struct {
@@ -48,12 +54,18 @@ func (s *Shutdown) add(other Shutdown) {
 	if other.Margin != nil && (s.Margin == nil || *other.Margin < *s.Margin) {
 		s.Margin = other.Margin
 	}
+	if other.Proxy != nil && (s.Proxy == nil || *other.Proxy > *s.Proxy) {
+		s.Proxy = other.Proxy
+	}
 	s.Held = Held{s.Held.Finished + other.Held.Finished, s.Held.Cut + other.Held.Cut, s.Held.NotTested + other.Held.NotTested}
 }
 
 func (s *scene) shutdown() (found Shutdown) {
 	if p, margin := s.leastMargin(); p != nil {
 		found.Margin = new(math.Round(margin*1000) / 1000)
+	}
+	if s.via() != "" {
+		found.Proxy = judge.ProxyPropagation(s.header, s.run)
 	}
 	for _, held := range s.held() {
 		switch held.Result {
@@ -80,6 +92,9 @@ func (s *scene) deletedPods() (found []*pod) {
 
 // leastMargin returns the deleted pod that came closest to losing the race, or nil.
 func (s *scene) leastMargin() (closest *pod, least float64) {
+	if s.via() != "" {
+		return nil, 0 // the nodes' rules do not decide the race
+	}
 	for _, p := range s.deletedPods() {
 		closed, dropped := p.stoppedListening(), -never
 		for n := range p.routed {

@@ -25,6 +25,7 @@ type recurring struct {
 
 // warnings each look for one kind of risk.
 var warnings = []func(*scene) risk{
+	bypassedProxy, thinProxyMargin,
 	thinMargin, failedHook, ignoredSignal, killedAnyway, heldCut, heldNotTested, routedEarly, latencyRise, hiddenByRetries,
 }
 

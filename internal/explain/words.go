@@ -110,7 +110,7 @@ func (f *failure) readinessFix() string {
 }
 
 // plainWord matches what is safe in a command without quotes. A record's text is untrusted.
-var plainWord = regexp.MustCompile(`^[\w/][\w./-]*$`)
+var plainWord = regexp.MustCompile(`^[\w/][\w./:-]*$`)
 
 // tuneAdvice ends a fix with the command that finds a preStop sleep for the workload.
 func (s *scene) tuneAdvice() string {
@@ -131,6 +131,7 @@ func (s *scene) tuneAdvice() string {
 	flag("-n", subject.Namespace, "default")
 	if spec.Workload != nil {
 		flag("--port", spec.Workload.Port, "")
+		flag("--via", spec.Workload.Via, "")
 	}
 	flag("--protocol", string(spec.Clients.Protocol), string(cell.HTTP1))
 	flag("--method", spec.Clients.Method, "GET")

@@ -81,7 +81,8 @@ func inspectTraffic(s *Search) finding {
 
 func inspectTarget(s *Search) finding {
 	target := s.run.Target
-	if target == nil || s.calls == 0 {
+	// Behind a proxy, the run needs an evidence line for this.
+	if w := s.header.Cell.Spec.Workload; target == nil || s.calls == 0 || w != nil && w.Via != "" {
 		return finding{}
 	}
 	if sessions, known := s.sessions(); sessions != nil && sessions.OnTarget == 0 && !s.balancedBySidecars() && (known || s.header.Reference != nil) {

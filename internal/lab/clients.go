@@ -96,13 +96,13 @@ func (e *Experiment) attachClients(ctx context.Context) error {
 // traffic is what client i sends. The clients' requests are spread evenly over a period.
 func (e *Experiment) traffic(i int) wire.Traffic {
 	service := e.workload.Service
-	return wire.Traffic{
+	return e.reroute(wire.Traffic{
 		Address: address(service.Spec.ClusterIP, int(e.workload.Port.Port)),
 		Host:    cmp.Or(e.options.Host, HostOf(service)),
 		Clients: e.cell.Spec.Clients,
 		BuiltIn: e.builtIn(),
 		Phase:   float64(i) / float64(len(e.clients)),
-	}
+	})
 }
 
 // HostOf returns the name under which the clients ask for a Service.

@@ -155,6 +155,9 @@ func describeAnswer(answer wire.Answer) string {
 }
 
 func (e *Experiment) remedy(ctx context.Context, outcome lines.Outcome) string {
+	if e.route != nil {
+		return "That is " + e.way() + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
+	}
 	switch outcome {
 	case lines.Timeout, lines.Refused, lines.Unreachable:
 		if policy := e.ingressPolicy(ctx); policy != "" {

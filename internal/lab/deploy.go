@@ -54,7 +54,7 @@ func (e *Experiment) deploy(ctx context.Context) (err error) {
 			return err
 		}
 	} else {
-		e.report(fmt.Sprintf("starting the clients for %s, through svc/%s port %d", e.workload.Ref(), e.workload.Service.Name, e.workload.Port.Port))
+		e.report(fmt.Sprintf("starting the clients for %s, through %s", e.workload.Ref(), e.way()))
 	}
 	if err := e.createClients(ctx); err != nil {
 		return err
@@ -120,6 +120,9 @@ func (e *Experiment) find(ctx context.Context) (err error) {
 	if err := e.resolve(ctx, want); err != nil {
 		return err
 	}
+	if err := e.findRoute(ctx); err != nil {
+		return err
+	}
 	return e.awaitWorkloads(ctx)
 }
 
@@ -170,6 +173,7 @@ func (e *Experiment) focus(ctx context.Context) error {
 	var trackers sync.WaitGroup
 	for _, node := range s.nodeNames() {
 		trackers.Go(func() { e.track(tracking, node) })
+		trackers.Go(func() { e.followArrivals(tracking, node) })
 	}
 	e.unfocus = func() {
 		cancel()

@@ -18,6 +18,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/route"
 	"github.com/kubectl-lab/kubectl-lab/internal/version"
 	"github.com/kubectl-lab/kubectl-lab/internal/workload"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -61,6 +62,9 @@ type Experiment struct {
 	dependency *workload.Workload // nil without one
 	clients    []client
 	mesh       membership
+	// route is nil unless the clients go through a proxy. bypassed names those that they could have.
+	route    *route.Route
+	bypassed []string
 	// unfocus stops what follows the workload while the experiment has the session's focus.
 	unfocus func()
 
@@ -93,7 +97,7 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
 		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups, noRepeats: options.Command != nil},
 	}
-	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.control, e.startRecord} {
+	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.awaitRoute, e.control, e.startRecord} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, e.tearDown(ctx), e.restoreZtunnel(ctx))
 		}
@@ -166,6 +170,7 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		sample = &pods[0]
 	}
 	subject := e.workload.Subject(sample)
+	subject.Bypassed = e.bypassed
 	facts.Subject, facts.Mesh = &subject, e.mesh.facts()
 
 	c := e.cell
@@ -191,6 +196,9 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 
 // Done reports whether the experiment has its runs, or has lost too many to go on.
 func (e *Experiment) Done() bool { return e.tally.done() }
+
+// Header returns that of the record.
+func (e *Experiment) Header() *record.Header { return &e.header }
 
 // LastRun returns the latest run that was complete, or nil.
 func (e *Experiment) LastRun() *record.Run { return e.lastRun }

@@ -124,6 +124,9 @@ func (e *Experiment) awaitRest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := e.awaitProxy(ctx); err != nil {
+		return err
+	}
 	return e.retrack(ctx)
 }
 
@@ -183,11 +186,12 @@ func (e *Experiment) perform(ctx context.Context, cast *perform.Run) (closing re
 	if err := e.observe(ctx, cast, &closing); err != nil {
 		return closing, held, err
 	}
+	e.emitTrafficEvidence(closing)
 	return closing, held, e.awaitAccessLogs(ctx)
 }
 
 func (e *Experiment) opening(cast *perform.Run) record.Opening {
-	opening := record.Opening{Index: e.tally.index(), Warmup: e.tally.warmingUp(), Paused: cast.Paused, Needs: cast.Needs}
+	opening := record.Opening{Index: e.tally.index(), Warmup: e.tally.warmingUp(), Paused: cast.Paused, Needs: append(e.trafficNeeds(), cast.Needs...)}
 	e.feed.view.Read(func(state *view.State) {
 		slice := sliceOf(state, e.workload)
 		for _, pod := range livePods(state, e.workload) {

@@ -72,6 +72,8 @@ func Derive(c cell.Cell, facts Facts) cell.Prediction {
 		return law.predict(newScene(c, facts))
 	case graceful(c):
 		return Lossless(c.Spec.Fault.Kind, 0)
+	case c.Spec.Workload != nil && c.Spec.Workload.Via != "":
+		return measured("The laws describe kube-proxy, and these clients' proxy routes by its own rules.")
 	case law.anyWorkload && facts.Subject != nil:
 		return law.predict(newScene(c, facts))
 	}
@@ -86,6 +88,9 @@ func graceful(c cell.Cell) bool {
 
 // Lossless returns what `kubectl lab fault` expects of a graceful fault: that at most maxFailures requests fail.
 func Lossless(kind string, maxFailures int) cell.Prediction {
+	if kind == faults.Exec.Name {
+		kind = "deploy"
+	}
 	if maxFailures == 0 {
 		return none("A %s is routine, so no request should fail.", kind)
 	}

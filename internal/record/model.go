@@ -83,6 +83,8 @@ type Subject struct {
 	// Container is the one of Containers that serves Port.
 	Container  string      `json:"container"`
 	Containers []Container `json:"containers"`
+	// Bypassed names the Ingresses and HTTPRoutes of Service, if the clients took none.
+	Bypassed []string `json:"bypassed,omitempty"`
 }
 
 // Container holds one container's image and shutdown settings.

@@ -53,6 +53,9 @@ func (s *scene) sliceLane() Lane {
 
 // rulesLanes has a lane for each node. With sidecars their host lists do the routing, and stand in.
 func (s *scene) rulesLanes() []Lane {
+	if w := s.header.Cell.Spec.Workload; w != nil && w.Via != "" {
+		return s.proxyLanes()
+	}
 	rules, hosts := map[string][]routing{}, map[string][]routing{}
 	note := func(byNode map[string][]routing, line *lines.Rules) {
 		ips := make([]string, len(line.Backends))

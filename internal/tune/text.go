@@ -60,6 +60,9 @@ func (o *Outcome) writeMeasurements(text *strings.Builder) {
 	short := func(d time.Duration) time.Duration { return d.Round(time.Millisecond) }
 	fmt.Fprintf(text, "Every node stopped routing to a deleted pod within %s with kube-proxy idle, and %s with it busy (minSyncPeriod %s).\n",
 		short(o.Idle), short(o.Busy), o.SyncPeriod)
+	if o.Via != "" {
+		fmt.Fprintf(text, "The proxy of %s sent to a deleted pod for up to %s.\n", o.Via, short(o.Proxy))
+	}
 	extra := ""
 	if o.Extra > 0 {
 		extra = fmt.Sprintf(", plus %s of extra propagation", o.Extra)
@@ -139,6 +142,7 @@ func (o *Outcome) WriteJSON(out io.Writer) error {
 		Busy   cell.Duration `json:"busy"`
 		Extra  cell.Duration `json:"extra"`
 		Margin cell.Duration `json:"margin"`
+		Proxy  cell.Duration `json:"proxy,omitempty"`
 	}
 	result := struct {
 		Workload     string          `json:"workload"`
@@ -155,7 +159,7 @@ func (o *Outcome) WriteJSON(out io.Writer) error {
 		Notes        []string        `json:"notes"`
 	}{
 		Workload: o.Workload.Ref(), Namespace: o.Workload.Namespace, Obstacle: o.Obstacle,
-		Propagation:  propagation{cell.Duration(o.Idle), cell.Duration(o.Busy), cell.Duration(o.Extra), cell.Duration(o.Margin)},
+		Propagation:  propagation{cell.Duration(o.Idle), cell.Duration(o.Busy), cell.Duration(o.Extra), cell.Duration(o.Margin), cell.Duration(o.Proxy)},
 		SleepSeconds: o.Sleep, GraceSeconds: cmp.Or(o.Setting.Grace, graceOf(&o.Workload.Template.Spec)),
 		Before: sideOf(o.Before), After: sideOf(o.After), FailureBound: o.bound(), Notes: append([]string{}, o.Notes...),
 	}

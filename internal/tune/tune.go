@@ -54,6 +54,9 @@ type Outcome struct {
 	// Idle and Busy are the slowest propagations with kube-proxy idle and busy.
 	Idle, Busy                time.Duration
 	SyncPeriod, Extra, Margin time.Duration
+	// Via is the route through a proxy, if the clients took one, and Proxy that proxy's slowest propagation.
+	Via   string
+	Proxy time.Duration
 	// Sleep is the seconds that each container must wait before it stops.
 	Sleep   int64
 	Setting Setting
@@ -93,14 +96,17 @@ func Run(ctx context.Context, session *lab.Session, options Options) (*Outcome, 
 	await := func(ctx context.Context) error {
 		return w.AwaitReady(ctx, client, lab.ReadyTimeout(installed), options.Say)
 	}
-	t := tuner{Options: options, Outcome: &Outcome{Workload: w, Extra: options.Extra}, session: session}
+	t := tuner{Options: options, Outcome: &Outcome{Workload: w, Extra: options.Extra, Via: installed.Via}, session: session}
 	if err := await(ctx); err != nil {
 		return t.Outcome, err
 	}
 	if t.Obstacle, t.Notes, err = obstacleOf(ctx, client, w, options.Cell); err != nil || t.Obstacle != "" {
 		return t.Outcome, err
 	}
-	if options.InPlace {
+	if t.Via != "" && !options.InPlace {
+		options.Warn(fmt.Sprintf("The proxy routes only to %s itself, so the setting is tried on it, as with --in-place, and then taken off.", w.Ref()))
+	}
+	if options.InPlace || t.Via != "" {
 		t.stand = &inPlace{session: session, original: w, await: await}
 	} else {
 		if err := copyable(w); err != nil {
@@ -108,6 +114,9 @@ func Run(ctx context.Context, session *lab.Session, options Options) (*Outcome, 
 		}
 		t.stand = &copies{session: session, original: w}
 		options.Warn(shares(ctx, client, w))
+		if refs := session.Bypassed(ctx, w); len(refs) > 0 { // a copy has none, so its runs cannot tell
+			t.Notes = append(t.Notes, fmt.Sprintf("The clients bypassed %s, whose proxy may need a longer sleep: tune with --via %[1]s.", refs[0]))
+		}
 	}
 
 	err = t.compare(ctx)
@@ -129,6 +138,11 @@ func (t *tuner) compare(ctx context.Context) (err error) {
 	defer func() { t.Before, err = finish(ctx, before, err) }()
 	if err := before.Step(ctx); err != nil {
 		return err
+	}
+	if t.Via != "" {
+		if err := t.timeProxy(ctx, before); err != nil {
+			return err
+		}
 	}
 	if err := t.choose(ctx, before.LastRun()); err != nil {
 		return err
@@ -190,7 +204,7 @@ func (t *tuner) choose(ctx context.Context, pilot *record.Run) (err error) {
 	}
 	// A sync can wait out the whole period, whatever the few samples showed.
 	t.SyncPeriod = t.session.About().MinSyncPeriod.Std()
-	slowest := max(t.Idle, t.Busy, t.SyncPeriod)
+	slowest := max(t.Idle, t.Busy, t.SyncPeriod, t.Proxy)
 	t.Sleep, t.Margin = sleepFor(slowest + t.Options.Extra)
 
 	want := demand{sleep: t.Sleep, drain: ceilSeconds(t.Cell.Spec.Clients.Timeout.Std()) + 1, native: true}

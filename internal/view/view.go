@@ -126,6 +126,8 @@ func (s *State) apply(line lines.Line) {
 		s.Listeners[Port{line.Pod, line.Port}] = line
 	case *lines.Connection:
 		s.Reached[line.Backend] = line.T
+	case *lines.Arrival:
+		s.Reached[line.Pod] = line.T
 	case *lines.Pressure:
 		s.Pressure = line
 	}

@@ -35,6 +35,23 @@ type Traffic struct {
 	BuiltIn bool `json:"builtIn"`
 	// Phase, from 0 to 1, offsets this client's requests within its period.
 	Phase float64 `json:"phase"`
+	// Behind is nil unless Address is a proxy's.
+	Behind *Behind `json:"behind,omitempty"`
+}
+
+// Behind says how to reach the pods without their proxy.
+type Behind struct {
+	Address  string        `json:"address"` // of their Service
+	Protocol cell.Protocol `json:"protocol"`
+	TLS      bool          `json:"tls,omitempty"`
+}
+
+// Direct returns the traffic as the pods take it.
+func (t Traffic) Direct() Traffic {
+	if b := t.Behind; b != nil {
+		t.Address, t.Clients.Protocol, t.Clients.TLS, t.Behind = b.Address, b.Protocol, b.TLS, nil
+	}
+	return t
 }
 
 // Cutoff ends a run for a client. Requests that began up to Before and are still

@@ -34,7 +34,7 @@ func (c *client) hold(ctx context.Context, on wire.Holding) error {
 	if err != nil {
 		return err
 	}
-	to := *t.to
+	to := *t.to.direct
 	to.reporter = silent
 	if to.address, err = netip.ParseAddrPort(on.Address); err != nil {
 		return fmt.Errorf("the address %q is not ip:port", on.Address)

@@ -40,6 +40,8 @@ type target struct {
 	request  *request
 	slowPath string
 	tls      *tls.Config // nil for none
+	// direct is the way to the pods: the target itself, unless that is a proxy.
+	direct *target
 }
 
 var statusPattern = regexp.MustCompile(`^[1-5]([0-9]{2}|xx)$`)
@@ -74,7 +76,10 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 		// The lab measures delivery, and a test cluster's certificates are seldom signed by anyone.
 		t.tls = &tls.Config{InsecureSkipVerify: true, NextProtos: protocol.alpn, ServerName: (&url.URL{Host: t.request.host}).Hostname()}
 	}
-	return t, nil
+	if t.direct = t; spec.Behind != nil {
+		t.direct, err = newTarget(spec.Direct(), local, report)
+	}
+	return t, err
 }
 
 func (t *target) newLane() lane { return protocols[t.clients.Protocol].newLane(t) }

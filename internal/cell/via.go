@@ -1,0 +1,56 @@
+package cell
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// ViaKind is the type of object that leads the clients to a proxy.
+type ViaKind string
+
+// The kinds of Via.
+const (
+	ViaIngress   ViaKind = "ingress"
+	ViaHTTPRoute ViaKind = "httproute"
+	ViaService   ViaKind = "svc"
+)
+
+// Via is a parsed Workload.Via. Only a Service can have a Port.
+type Via struct {
+	Kind                  ViaKind
+	Namespace, Name, Port string
+}
+
+var (
+	viaPattern = regexp.MustCompile(`^([A-Za-z]+)[a-z0-9.]*/(?:([a-z0-9-]+)/)?([a-z0-9][a-z0-9.-]*)(?::([a-z0-9-]+))?$`)
+	viaKinds   = map[string]ViaKind{
+		"ing": ViaIngress, "ingress": ViaIngress, "ingresses": ViaIngress, "httproute": ViaHTTPRoute, "httproutes": ViaHTTPRoute,
+		"svc": ViaService, "service": ViaService, "services": ViaService,
+	}
+)
+
+// ParseVia reads TYPE/[NAMESPACE/]NAME[:PORT].
+func ParseVia(text string) (Via, error) {
+	if match := viaPattern.FindStringSubmatch(text); match != nil {
+		via := Via{viaKinds[strings.ToLower(match[1])], match[2], match[3], match[4]}
+		if via.Kind == ViaService || via.Kind != "" && via.Port == "" {
+			return via, nil
+		}
+	}
+	return Via{}, fmt.Errorf("%q is not ingress/NAME, httproute/NAME or svc/[NAMESPACE/]NAME[:PORT]", text)
+}
+
+func (s Spec) validateVia(f field) {
+	if s.Workload.Via == "" {
+		return
+	}
+	if _, err := ParseVia(s.Workload.Via); err != nil {
+		f.wrong("%v", err)
+	}
+	hitsPackets := slices.Contains([]string{"blackhole", "rst", "latency"}, s.Fault.Kind) && (s.Fault.Of == "replicas" || s.Fault.Of == "target")
+	if hitsPackets || s.Fault.Middlebox > 0 {
+		f.wrong("this %s harms the packets between the clients and the pods, and with a proxy there are none: leave the proxy out", s.Fault.Kind)
+	}
+}
