@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
@@ -15,6 +16,7 @@ type attempt struct {
 	length time.Duration // how long its end is kept back; zero if nothing is
 	cancel context.CancelFunc
 	sent   chan struct{}
+	headed chan struct{}
 	done   chan struct{}
 	due    *time.Timer
 	// confirmed is when the server was known to have it, or zero if it never was.
@@ -26,6 +28,8 @@ type attempt struct {
 // attempt starts a request, and returns once all but its end is sent or it has failed.
 func (t *target) attempt(ctx context.Context, r request, how manner, length, timeout time.Duration) *attempt {
 	a := &attempt{call: newCall(timeout), length: length, sent: make(chan struct{}), done: make(chan struct{})}
+	a.headed = make(chan struct{})
+	a.onHead = sync.OnceFunc(func() { close(a.headed) })
 	ctx, a.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(a.done)

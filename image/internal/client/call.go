@@ -24,6 +24,8 @@ type call struct {
 	port atomic.Int32
 	// status is the HTTP status, once the head of an answer has come.
 	status int
+	// onHead, if set, is called when it has.
+	onHead func()
 	// excerpt takes the start of the answer. Only a sample has one.
 	excerpt *excerpt
 }

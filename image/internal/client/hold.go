@@ -27,6 +27,7 @@ const (
 var (
 	errBlocked    = errors.New("a held request keeps the server from answering others, so holding one would fail the traffic")
 	errNotHeld    = errors.New("the server does not wait for a request that is kept unfinished: give a slow path")
+	errAllSlow    = errors.New("the ordinary request is as slow as the held one, so nothing shows that the server has that: give the traffic a quick path")
 	errNoRequests = errors.New("a tcp client sends no request to hold")
 )
 
@@ -39,6 +40,8 @@ type hold struct {
 	length time.Duration // zero for a slow path
 	// usual is how long the server takes over an ordinary request.
 	usual time.Duration
+	// download says that a witness would be as slow as the held request, so the head of its own answer confirms that.
+	download bool
 	// control is the same request, finished with no signal. A slow path has none.
 	control *attempt
 
@@ -74,6 +77,14 @@ func (h *hold) launch(ctx context.Context) (*attempt, error) {
 		timeout = h.length + h.to.patience()
 	}
 	a := h.to.attempt(ctx, h.slow, h.how, h.length, timeout)
+	if h.download {
+		select {
+		case <-a.headed:
+			a.confirmed = clock.Now()
+		case <-a.done:
+		}
+		return a, nil
+	}
 	time.Sleep(witnessDelay)
 	w := h.witness(ctx, 3*h.usual+witnessSlack)
 	switch {
@@ -110,9 +121,8 @@ func (h *hold) begin() error {
 	life, h.abort = context.WithCancel(context.Background())
 	starting, h.stopStarting = context.WithCancel(life)
 	first, err := h.launch(life)
-	if err == nil && first.confirmed == 0 {
-		<-first.done
-		err = fmt.Errorf("the slow request ended at once (%s)", first.ending())
+	if err == nil && (first.confirmed == 0 || h.length == 0 && h.slow.path == h.to.request.path) {
+		first, err = h.relaunch(life, first)
 	}
 	if err != nil {
 		h.abort()
@@ -124,6 +134,20 @@ func (h *hold) begin() error {
 		h.obstacle = h.renew(life, starting)
 	}()
 	return nil
+}
+
+// relaunch follows a request that did not outlast its witness. If it was slow all the
+// same, the witness has shown that the server takes two at once, and need not be sent again.
+func (h *hold) relaunch(ctx context.Context, over *attempt) (*attempt, error) {
+	if <-over.done; over.Outcome != lines.OK || over.Duration < 2*reactionTime {
+		return nil, fmt.Errorf("the slow request ended at once (%s)", over.ending())
+	}
+	h.download = true
+	a, err := h.launch(ctx)
+	if a.confirmed == 0 || a.confirmed-a.T > over.Duration-reactionTime {
+		return nil, errAllSlow
+	}
+	return a, err
 }
 
 func (h *hold) renew(life, starting context.Context) error {

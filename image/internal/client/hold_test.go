@@ -111,8 +111,16 @@ func TestHoldOnGoServers(t *testing.T) {
 			time.Sleep(1500 * time.Millisecond)
 		}
 	}
+	download := func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(1500 * time.Millisecond)
+	}
+	ponder := func(http.ResponseWriter, *http.Request) { time.Sleep(700 * time.Millisecond) }
 	const finished, cut, untested = lines.HeldFinished, lines.HeldCut, lines.HeldNotTested
 	runTogether(t, map[string]holdCase{
+		"only downloads":           {protocol: cell.HTTP1, slowPath: "/", serve: goServer(true, download), want: finished},
+		"only downloads, cut":      {protocol: cell.HTTP1, slowPath: "/", serve: goServer(false, download), want: cut, why: "truncated"},
+		"only slow handlers":       {protocol: cell.HTTP1, slowPath: "/", serve: goServer(true, ponder), want: untested, why: "quick path"},
 		"Shutdown":                 {protocol: cell.HTTP1, serve: goServer(true, sayOK), want: finished},
 		"no Shutdown":              {protocol: cell.HTTP1, serve: goServer(false, sayOK), want: cut},
 		"preStop outlasts timeout": {protocol: cell.HTTP1, serve: goServer(true, sayOK, timeouts), preStop: 3500 * time.Millisecond, want: finished},

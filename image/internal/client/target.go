@@ -94,7 +94,9 @@ func (t *target) patience() time.Duration {
 
 // answered notes the head of an answer. Only our own server is believed, or quoted, about its pod.
 func (t *target) answered(c *call, status int, pod string) {
-	c.status = status
+	if c.status = status; c.onHead != nil {
+		c.onHead()
+	}
 	if t.builtIn {
 		c.Backend = pod
 	}
