@@ -108,6 +108,15 @@ func TestEvidenceNeedsAnEffect(t *testing.T) {
 	}
 }
 
+func TestOnlyTheClientOfALostNodeRedialsBeforeItResumes(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *stage) {
+		strike(t, s.cast(faults.Spec{Kind: "idle"}))
+		lost := s.cast(faults.Spec{Kind: "zone-loss"})
+		strike(t, lost)
+		expect(t, "the clients that redialled", s.redialled, []string{lost.Paused})
+	})
+}
+
 func TestACycleThatAnAgentForgotLeavesNoEvidence(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *stage) {
 		time.AfterFunc(time.Second, func() {

@@ -36,6 +36,8 @@ type stage struct {
 	orders  map[string][]wire.NodeFault // by node
 	inForce map[string]wire.NodeFault   // by node
 	paused  map[string]bool
+	// redialled are the nodes whose clients replaced their connections while paused.
+	redialled []string
 	// refuses names a node whose agent takes no fault, and ineffective those whose kernel shows nothing.
 	refuses     string
 	ineffective []string
@@ -115,6 +117,14 @@ func (s *stage) labd(node string) *wire.Conn {
 			return wire.None{}, nil
 		})
 	}
+	wire.Handle(server, wire.Reconnect, func(context.Context, wire.None) (wire.None, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.paused[node] {
+			s.redialled = append(s.redialled, node)
+		}
+		return wire.None{}, nil
+	})
 	conn, err := wire.Dial(s.t.Context(), func(ctx context.Context) (io.ReadWriteCloser, error) {
 		ours, theirs := net.Pipe()
 		go server.Serve(ctx, theirs)
