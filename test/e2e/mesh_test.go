@@ -53,6 +53,17 @@ func installStandInMesh(t *testing.T) {
 	})
 }
 
+func (w tiers) deployInMesh(t *testing.T, label string) {
+	kubectl(t, "", "create", "namespace", w.namespace)
+	t.Cleanup(func() { kubectl(t, "", "delete", "namespace", w.namespace, "--wait=false") })
+	kubectl(t, "", "label", "namespace", w.namespace, label)
+	w.apply(t, 2)
+}
+
+func policies(t *testing.T) string {
+	return kubectl(t, "", "get", "authorizationpolicies", "-A", "-o", "name")
+}
+
 func linesOfKind[L lines.Line](run *record.Run, match func(L) bool) (found []L) {
 	for _, line := range run.Lines {
 		if typed, is := line.(L); is && typed.Header().T >= run.Start && match(typed) {
@@ -91,17 +102,14 @@ func TestAStandInMesh(t *testing.T) {
 
 	t.Run("the clients follow a user's workload into the mesh", func(t *testing.T) {
 		w := tiers{namespace: "standin-tiers", kind: "Deployment"}
-		kubectl(t, "", "create", "namespace", w.namespace)
-		t.Cleanup(func() { kubectl(t, "", "delete", "namespace", w.namespace, "--wait=false") })
-		kubectl(t, "", "label", "namespace", w.namespace, "istio-injection=enabled")
-		w.apply(t, 2)
+		w.deployInMesh(t, "istio-injection=enabled")
 		_, facts := once(t, "sidecar", "authorization-policy deploy/front --account unused --duration 1s -n "+w.namespace)
 		for _, updates := range []map[string]*judge.Delay{facts.Updates, facts.HealUpdates} {
 			if len(updates) != 2 || slices.Contains(slices.Collect(maps.Values(updates)), nil) {
 				t.Errorf("the replicas' updates are %v", updates)
 			}
 		}
-		if left := kubectl(t, "", "get", "authorizationpolicies", "-A", "-o", "name"); left != "" {
+		if left := policies(t); left != "" {
 			t.Errorf("it left %s", left)
 		}
 	})
@@ -123,6 +131,13 @@ func TestAStandInMesh(t *testing.T) {
 		generation := kubectl(t, "", "get", "ds/ztunnel", "-n", "standin-mesh", "-o", "jsonpath={.metadata.generation}")
 		if after := template(); len(deleted) != len(run.Clients) || generation != "3" || after != before {
 			t.Errorf("deleted on %v; generation %s is\n%s\nafter\n%s", deleted, generation, after, before)
+		}
+	})
+
+	t.Run("certificates are seen to be renewed", func(t *testing.T) {
+		run, _ := once(t, "ambient", "certificate-expiry")
+		if linesOfKind(run, func(l *lines.Evidence) bool { return l.Detail == "3 certificates expired and were renewed" }) == nil {
+			t.Errorf("the evidence is %v", linesOfKind(run, func(*lines.Evidence) bool { return true }))
 		}
 	})
 }

@@ -151,6 +151,20 @@ func TestASidecarsTroubleIsNoEmptyService(t *testing.T) {
 			t.Errorf("%s: after %+v, the recovery claims a reading at %v", want, failure, *recovered.Prev)
 		}
 	}
+	polled := make(chan bool)
+	p.answers(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case polled <- true:
+			says(healthy)(w, r)
+		case <-r.Context().Done():
+		}
+	})
+	for range 12 {
+		<-polled
+	}
+	if readings, failures := len(nodetest.All[*lines.Hosts](&p.got)), len(nodetest.All[*lines.ProxyFailure](&p.got)); readings > failures+1 {
+		t.Errorf("%d failures gave %d lines about hosts that never changed", failures, readings)
+	}
 	for _, line := range nodetest.All[*lines.Hosts](&p.got) {
 		if len(line.Backends) != 1 {
 			t.Errorf("got %+v", line)

@@ -1,9 +1,16 @@
 """Plays istiod, a sidecar or ztunnel, as far as the lab reads them. It carries no traffic."""
-import base64, datetime, http.server, json, os, signal, ssl, sys, threading, time, urllib.request
+import base64, datetime, http.server, json, os, re, signal, ssl, sys, threading, time, urllib.request
 
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount/"
-state = {"clusters": "", "policies": []}
+state = {"clusters": "", "policies": [], "namespaces": []}
 updates = 0
+
+
+def certificates():
+    lifetime = sum(int(n) * {"h": 3600, "m": 60, "s": 1}[unit] for n, unit in re.findall(r"(\d+)(\w)", os.environ.get("SECRET_TTL", "24h")))
+    issued = time.time() // (lifetime / 2) * (lifetime / 2)
+    leaf = {"serialNumber": str(issued), "expirationTime": datetime.datetime.fromtimestamp(issued + lifetime, datetime.timezone.utc).isoformat()}
+    return [{"identity": f"spiffe://cluster.local/ns/{namespace}/sa/default", "certChain": [leaf]} for namespace in state["namespaces"]]
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -22,7 +29,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             "/state": json.dumps(state),
             "/clusters": state["clusters"] + "xds-grpc::added_via_api::false\n",
             "/stats": f"listener_manager.listener_modified: {updates}\n",
-            "/config_dump": json.dumps({"policies": state["policies"], "certificates": []}),
+            "/config_dump": json.dumps({"policies": state["policies"], "certificates": certificates()}),
         }[self.path.split("?")[0]])
 
     def do_POST(self):
@@ -33,6 +40,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             patch = {"path": "/spec/containers/-", "value": {
                 "name": "istio-proxy", "image": "lab-servers:test", "imagePullPolicy": "Never",
                 "command": ["python3", "-uc", open(__file__).read(), "sidecar", os.environ["ISTIOD_SERVICE_HOST"]]}}
+            if review["request"].get("name") != "client-0":  # Istio injects native sidecars, or the older kind
+                patch = {"path": "/spec/initContainers", "value": [{**patch["value"], "restartPolicy": "Always"}]}
         review["response"] = {"uid": review.pop("request")["uid"], "allowed": True, "patchType": "JSONPatch",
                               "patch": base64.b64encode(json.dumps([{"op": "add", **patch}]).encode()).decode()}
         self.reply(json.dumps(review))
@@ -58,15 +67,17 @@ def listed(path):
 
 
 def read_cluster():
-    clusters = ""
+    clusters, namespaces = "", set()
     for item in listed("discovery.k8s.io/v1/endpointslices"):
         meta = item["metadata"]
+        namespaces.add(meta["namespace"])
         name = f"outbound|80||{meta['labels']['kubernetes.io/service-name']}.{meta['namespace']}.svc.cluster.local"
         clusters += f"{name}::added_via_api::true\n"
         for endpoint in item.get("endpoints") or []:
             flags = "healthy" if endpoint["conditions"]["ready"] else "/failed_eds_health"
             clusters += f"{name}::{endpoint['addresses'][0]}:8080::health_flags::{flags}\n"
-    return {"clusters": clusters, "policies": [item["metadata"] for item in listed("security.istio.io/v1/authorizationpolicies")]}
+    policies = [item["metadata"] for item in listed("security.istio.io/v1/authorizationpolicies")]
+    return {"clusters": clusters, "policies": policies, "namespaces": sorted(namespaces)}
 
 
 role = sys.argv[1]
