@@ -7,9 +7,15 @@ import (
 var noReadyEndpoint = cause{
 	name:     "no-ready-endpoint",
 	summary:  "the Service had no ready endpoint",
-	symptoms: refused | silent,
+	symptoms: unanswered,
 	podless:  true,
-	fits:     func(f *failure) bool { return f.turnedAway() && f.withoutEndpoint() != nil },
+	fits: func(f *failure) bool {
+		if f.withoutEndpoint() == nil {
+			return false
+		}
+		// What would be the race, if there were another pod to go to.
+		return f.pod == nil && f.turnedAway() || f.pod != nil && listenerClosed.fits(f)
+	},
 	evidence: func(f *failure) string {
 		gap := f.withoutEndpoint()
 		text := "the EndpointSlice had no ready endpoint " + lasted(gap)
@@ -53,7 +59,7 @@ func (f *failure) withoutEndpoint() *span {
 		return f.from.empty.during(f.began, min(f.connected, f.began+skew))
 	}
 	// With no ready endpoint, kube-proxy falls back on the terminating ones.
-	if f.pod.stoppedListening() <= f.connected {
+	if f.pod.stoppedListening() <= f.end+skew {
 		// The last pod may close before the EndpointSlice has heard of its deletion.
 		at := max(f.began, min(f.pod.unlisted(f.began), f.run.End))
 		return f.unready.during(at, at)

@@ -124,6 +124,8 @@ func routingScenarios() []scenario {
 		{"a connect that was lost before the last backend went", empty().fresh(100, "", neverConnects), explain.Unknown, ""},
 		{"the last pod, terminating", empty().stops(7).fresh(100, "a", isRefused).set(func(h *record.Header) { h.Subject.Replicas = 1 }), "no-ready-endpoint", "two or more replicas"},
 		{"the last pod, before the EndpointSlice knew", empty().stops(2).fresh(6, "a", isRefused), "no-ready-endpoint", ""},
+		{"the last pod's accept queue", empty().stops(7).fresh(8, "a", isReset(4)), "no-ready-endpoint", ""},
+		{"the last pod's download", empty().stops(7).fresh(-900, "a", isCut(910)), "exited-in-flight", ""},
 		{"a channel that backs off beyond the gap", backsOff, "no-ready-endpoint", ""},
 		{"a deep probe", newStage("freeze-process").harms("stop", "db-0", "two", 0, 8000).routes(3000, "").routes(9000, "a b").fresh(5000, "", isRefused),
 			"no-ready-endpoint", "traffic came back 1.6 s after the heal"},
