@@ -76,6 +76,8 @@ func TestTheGateClosesWhatAPlainPassLeavesOpen(t *testing.T) {
 		"a run is missing":      {func(g *gated) { g.runs = g.runs[:1] }, StatusInconclusive, "only 1 of 2"},
 		"a void run's failures": {func(g *gated) { g.add(3); g.last().Void = new("starved") }, StatusInconclusive, "3 requests failed"},
 		"a void run's cut":      {func(g *gated) { g.add(0); g.see(cut()); g.last().Void = new("starved") }, StatusInconclusive, "was cut"},
+		"streams need no hold":  {func(g *gated) { g.header.Subject.Streams = true; g.see(&lines.Pod{Name: "shop-kept", Deleting: true}) }, StatusOK, "was finished"},
+		"a cut stream":          {func(g *gated) { g.see(&lines.Stream{Ending: lines.StreamCut}) }, StatusFails, "a stream was cut"},
 		"no pod stops":          {func(g *gated) { g.header.Cell.Spec.Fault.Kind = "latency" }, StatusInconclusive, "Add a graceful fault"},
 	} {
 		t.Run(name, func(t *testing.T) {

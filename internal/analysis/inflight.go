@@ -22,9 +22,6 @@ type stop struct {
 	held            *lines.Held
 }
 
-// exitKilled is the exit code of a container that SIGKILL ended.
-const exitKilled = 128 + 9
-
 func inFlightOf(header *record.Header, run *record.Run) (found inFlight) {
 	if kind, err := faults.Lookup(header.Cell.Spec.Fault.Kind); err != nil || !kind.Graceful || header.Cell.Spec.Workload == nil {
 		return found
@@ -40,6 +37,8 @@ func inFlightOf(header *record.Header, run *record.Run) (found inFlight) {
 		case s.killed:
 			found.dropped = cmp.Or(found.dropped, fmt.Sprintf(
 				"pod %s was killed at the end of its grace, which cuts any request in flight. Make it exit once it has drained, or lengthen the grace.", pod))
+		case header.Subject.Streams: // the run's evidence shows that one ended
+			found.finished = true
 		case s.held == nil:
 			found.untested = cmp.Or(found.untested, fmt.Sprintf("no request was held on pod %s.", pod))
 		case s.held.Result == lines.HeldCut:
@@ -49,6 +48,11 @@ func inFlightOf(header *record.Header, run *record.Run) (found inFlight) {
 			found.untested = cmp.Or(found.untested, fmt.Sprintf("requests in flight on pod %s were not tested: %s.", pod, s.held.Why))
 		default:
 			found.finished = true
+		}
+	}
+	for _, stream := range record.Of[*lines.Stream](run) {
+		if stream.Ending == lines.StreamCut && stream.T >= run.Start {
+			found.dropped = cmp.Or(found.dropped, fmt.Sprintf("a stream was cut (%s). Close every stream on the stop signal.", stream.How))
 		}
 	}
 	return found
@@ -78,8 +82,7 @@ func stopsOf(container string, run *record.Run) map[string]*stop {
 			s := of(l.Name)
 			s.deleted = s.deleted || l.Deleting || l.Type == "DELETED"
 			for _, c := range l.Containers {
-				// The kubelet gives the same code, with another reason, to a container that it has lost track of.
-				s.killed = s.killed || l.Deleting && c.Name == container && c.State == "terminated" && c.Reason == "Error" && c.ExitCode != nil && *c.ExitCode == exitKilled
+				s.killed = s.killed || l.Deleting && c.Name == container && c.Killed()
 			}
 		}
 	}

@@ -18,7 +18,7 @@ type Clients struct {
 	Rate    float64  `json:"rate"`
 	Timeout Duration `json:"timeout"`
 	// Connections is how many each client keeps and uses in rotation. With zero,
-	// http1 and tcp connect for each request, and h2c and grpc keep one.
+	// http1 and tcp connect for each request, and the others keep one.
 	Connections int `json:"connections"`
 	// SessionCheck makes an h2c client PING a silent session and replace a dead one.
 	SessionCheck *SessionCheck `json:"sessionCheck,omitempty"`
@@ -37,6 +37,10 @@ type Clients struct {
 	TLS bool `json:"tls,omitempty"`
 	// SlowPath is a path that answers slowly, for the request that is held across a stop signal.
 	SlowPath string `json:"slowPath,omitempty"`
+	// GRPCMethod is a method to call in place of Path, and makes Body its request in JSON.
+	GRPCMethod string `json:"grpcMethod,omitempty"`
+	// Protoset is a file that describes it, for a server with no reflection.
+	Protoset string `json:"protoset,omitempty"`
 }
 
 // SessionCheck sends a PING after Idle with a stream open and no frame, and
@@ -48,7 +52,7 @@ type SessionCheck struct {
 
 // Kept returns how many connections each client keeps open.
 func (c Clients) Kept() int {
-	if c.Connections == 0 && (c.Protocol == H2C || c.Protocol == GRPC) {
+	if c.Connections == 0 && (c.Protocol == H2C || c.Protocol == GRPC || c.Protocol.IsStream()) {
 		return 1
 	}
 	return c.Connections

@@ -14,7 +14,7 @@ import (
 var (
 	Dataplanes = []string{"iptables", "nftables", "ipvs", "cilium"}
 	Meshes     = []string{"sidecar", "ambient"}
-	Protocols  = []Protocol{HTTP1, H2C, GRPC, TCP}
+	Protocols  = []Protocol{HTTP1, H2C, GRPC, TCP, WebSocket, SSE}
 )
 
 var (
@@ -54,6 +54,7 @@ func (s Spec) validate(f field) {
 		f.wrong("there is nothing to test: add server or workload")
 	}
 	s.Clients.validate(f.at("clients"))
+	s.validateStreams(f.at("clients"))
 	s.validateFault(f)
 	if s.Expect != nil {
 		s.Expect.validate(f.at("expect"))

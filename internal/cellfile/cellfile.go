@@ -52,6 +52,9 @@ func Load(path string) ([]cell.Cell, error) {
 		}
 		for _, c := range cells {
 			anchorManifests(c.Spec.Workload, filepath.Dir(file.Name))
+			if protoset := &c.Spec.Clients.Protoset; *protoset != "" && !filepath.IsAbs(*protoset) {
+				*protoset = filepath.Join(filepath.Dir(file.Name), *protoset)
+			}
 		}
 		all = append(all, cells...)
 	}

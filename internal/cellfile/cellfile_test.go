@@ -80,7 +80,7 @@ bad.yaml:9: unknown key "clints" in spec: did you mean clients?
 bad.yaml:12: spec.fault.duration: pod-deletion has no setting duration: leave it out
 bad.yaml:13: spec.runs: "2.5" is not a whole number
 bad.yaml:14: the key "runs" is already in spec, at line 13
-bad.yaml:16: spec.clients.protocol: "h3" is not one of http1, h2c, grpc, tcp`
+bad.yaml:16: spec.clients.protocol: "h3" is not one of http1, h2c, grpc, tcp, websocket, sse`
 	if err == nil {
 		t.Fatal("no error")
 	}

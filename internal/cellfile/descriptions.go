@@ -70,7 +70,7 @@ var descriptions = map[string]string{
 	"cell.Clients.protocol":     "What the clients speak. The built-in server follows it.",
 	"cell.Clients.rate":         "Requests a second, for each client.",
 	"cell.Clients.timeout":      "The limit of each request.",
-	"cell.Clients.connections":  "How many each client keeps. With 0, http1 and tcp connect for each request, and h2c and grpc keep one.",
+	"cell.Clients.connections":  "How many each client keeps. With 0, http1 and tcp connect for each request, and the others keep one.",
 	"cell.Clients.sessionCheck": "Makes an h2c client PING a silent session, and replace a dead one.",
 	"cell.Clients.onTarget":     "Place this many kept connections, over all clients, on the pod that the fault hits.",
 	"cell.Clients.method":       "The HTTP method. The default is GET.",
@@ -80,6 +80,8 @@ var descriptions = map[string]string{
 	"cell.Clients.accept":       "The good statuses, such as 204 or 2xx. The default is 2xx and 3xx.",
 	"cell.Clients.tls":          "Use TLS, without verifying the certificate.",
 	"cell.Clients.slowPath":     "A path that answers slowly, for the request that is held across a stop signal.",
+	"cell.Clients.grpcMethod":   "A unary or streaming gRPC method, as package.Service/Method. It makes body the request in JSON.",
+	"cell.Clients.protoset":     "A descriptor set that has the method, relative to this file. The default is the server's reflection.",
 	"cell.SessionCheck.idle":    "Send a PING after this long with a stream open and no frame.",
 	"cell.SessionCheck.timeout": "Close the session when the PING has no answer for this long.",
 

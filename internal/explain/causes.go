@@ -27,6 +27,9 @@ var causes = []*cause{
 	&sidecarOverflow,
 	&sidecarNoRoute,
 	&sidecarInjected,
+	// A stream was cut.
+	&streamsHeldUntilKill,
+	&streamCut,
 	// A proxy stood between.
 	&proxyToStoppedPod,
 	&proxyToGonePod,

@@ -194,7 +194,7 @@ func faultScenarios() []scenario {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios(), proxyScenarios())
+	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios(), proxyScenarios(), streamScenarios())
 }
 
 func (s *stage) explainLast() explain.Cause {

@@ -117,7 +117,7 @@ func (s *scene) symptomOf(r *lines.Request) symptom {
 			return anySymptom
 		}
 	}
-	if o := string(r.Outcome); o == "503" || r.Outcome == lines.Denied || strings.HasPrefix(o, "status-") || strings.HasPrefix(o, "grpc-") {
+	if o := string(r.Outcome); o == "503" || r.Outcome == lines.Denied || strings.HasPrefix(o, "status-") || strings.HasPrefix(o, "grpc-") || strings.HasPrefix(o, "close-") {
 		return answered
 	}
 	return 0

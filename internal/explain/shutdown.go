@@ -14,8 +14,9 @@ import (
 type Shutdown struct {
 	// Margin is the least time, in milliseconds, from the last node's dropping a pod to the
 	// close of its listener. It is negative if the listener closed first, and nil if no pod shows both.
-	Margin *float64 `json:"marginMs,omitempty"`
-	Held   Held     `json:"held,omitzero"`
+	Margin  *float64 `json:"marginMs,omitempty"`
+	Held    Held     `json:"held,omitzero"`
+	Streams Streams  `json:"streams,omitzero"`
 	// Proxy is the longest, in milliseconds, that a proxy sent to a deleted pod. It is nil with no proxy.
 	Proxy *float64 `json:"proxyPropagationMs,omitempty"`
 }
@@ -34,6 +35,9 @@ func (s Shutdown) Notes() (notes []string) {
 	}
 	if s.Proxy != nil {
 		notes = append(notes, fmt.Sprintf("Propagation: the proxy sent to a deleted pod for up to %s.", length(*s.Proxy)))
+	}
+	if s.Streams != (Streams{}) {
+		notes = append(notes, s.Streams.note())
 	}
 	var fates []string
 	for _, fate := range []struct {
@@ -57,6 +61,7 @@ func (s *Shutdown) add(other Shutdown) {
 	if other.Proxy != nil && (s.Proxy == nil || *other.Proxy > *s.Proxy) {
 		s.Proxy = other.Proxy
 	}
+	s.Streams = s.Streams.plus(other.Streams)
 	s.Held = Held{s.Held.Finished + other.Held.Finished, s.Held.Cut + other.Held.Cut, s.Held.NotTested + other.Held.NotTested}
 }
 
@@ -64,6 +69,7 @@ func (s *scene) shutdown() (found Shutdown) {
 	if p, margin := s.leastMargin(); p != nil {
 		found.Margin = new(math.Round(margin*1000) / 1000)
 	}
+	found.Streams = s.streams()
 	if s.via() != "" {
 		found.Proxy = judge.ProxyPropagation(s.header, s.run)
 	}
@@ -116,7 +122,7 @@ func (s *scene) held() (found []*lines.Held) {
 			found, told[held.Pod] = append(found, held), true
 		}
 	}
-	if kind, _ := faults.Lookup(s.header.Cell.Spec.Fault.Kind); !kind.Graceful || s.header.Cell.Spec.Workload == nil {
+	if kind, _ := faults.Lookup(s.header.Cell.Spec.Fault.Kind); !kind.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams {
 		return found
 	}
 	for _, p := range s.deletedPods() {

@@ -104,7 +104,7 @@ func killedAnyway(s *scene) risk {
 		for _, c := range p.containers {
 			if killed := s.graceKill(p, c); happened(killed) && !c.ignored {
 				return risk{
-					kind: "killed", unless: []string{killedAtGrace.name},
+					kind: "killed", unless: []string{killedAtGrace.name, streamsHeldUntilKill.name},
 					text: fmt.Sprintf("The grace period ran out: %s did not exit on its stop signal, and was killed %s",
 						c.in(p), relative(killed, p.deleted, "the deletion")),
 					advice: " Make it exit once it has drained, or raise terminationGracePeriodSeconds.",
@@ -175,7 +175,7 @@ func latencyRise(s *scene) risk {
 			before = append(before, r.Duration)
 		}
 	}
-	if len(before) < leastBaseline {
+	if len(before) < leastBaseline || s.header.Subject.Streams { // there the gaps tell it
 		return risk{}
 	}
 	slices.Sort(before)

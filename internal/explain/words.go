@@ -139,5 +139,6 @@ func (s *scene) tuneAdvice() string {
 	if spec.Clients.TLS {
 		command += " --tls"
 	}
+	flag("--grpc-method", spec.Clients.GRPCMethod, "")
 	return command
 }

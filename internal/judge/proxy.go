@@ -13,7 +13,10 @@ func ProxyPropagation(header *record.Header, run *record.Run) (longest *float64)
 	s := NewSearch(header, run)
 	latest := map[string]float64{}
 	for _, arrival := range all[*lines.Arrival](s) {
-		latest[arrival.Pod] = max(latest[arrival.Pod], arrival.T)
+		// A stream's data follows it to its pod for as long as it lasts.
+		if arrival.Connect || !header.Subject.Streams {
+			latest[arrival.Pod] = max(latest[arrival.Pod], arrival.T)
+		}
 	}
 	for pod, arrived := range latest {
 		if deleted := s.Deletion(pod); deleted != nil && (longest == nil || arrived-*deleted > *longest) {

@@ -101,6 +101,7 @@ func (e *Experiment) traffic(i int) wire.Traffic {
 		Host:    cmp.Or(e.options.Host, HostOf(service)),
 		Clients: e.cell.Spec.Clients,
 		BuiltIn: e.builtIn(),
+		GRPC:    e.grpc,
 		Phase:   float64(i) / float64(len(e.clients)),
 	})
 }

@@ -207,6 +207,9 @@ func (e *Experiment) startTraffic(ctx context.Context) error {
 	if err := e.await(ctx, e.readyTimeout(), e.rest().missingRoutes); err != nil {
 		return err
 	}
+	if err := e.lookUpMethod(ctx); err != nil {
+		return err
+	}
 	traffic := map[string]wire.Traffic{}
 	for i, c := range e.clients {
 		traffic[c.node()] = e.traffic(i)

@@ -20,6 +20,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/route"
 	"github.com/kubectl-lab/kubectl-lab/internal/version"
+	"github.com/kubectl-lab/kubectl-lab/internal/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/workload"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
@@ -65,6 +66,8 @@ type Experiment struct {
 	// route is nil unless the clients go through a proxy. bypassed names those that they could have.
 	route    *route.Route
 	bypassed []string
+	// grpc is nil unless the cell names a gRPC method.
+	grpc *wire.GRPCCall
 	// unfocus stops what follows the workload while the experiment has the session's focus.
 	unfocus func()
 
@@ -170,7 +173,7 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		sample = &pods[0]
 	}
 	subject := e.workload.Subject(sample)
-	subject.Bypassed = e.bypassed
+	subject.Bypassed, subject.Streams = e.bypassed, e.streams()
 	facts.Subject, facts.Mesh = &subject, e.mesh.facts()
 
 	c := e.cell

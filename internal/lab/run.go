@@ -186,7 +186,7 @@ func (e *Experiment) perform(ctx context.Context, cast *perform.Run) (closing re
 	if err := e.observe(ctx, cast, &closing); err != nil {
 		return closing, held, err
 	}
-	e.emitTrafficEvidence(closing)
+	e.concludeTraffic(closing)
 	return closing, held, e.awaitAccessLogs(ctx)
 }
 
@@ -231,9 +231,10 @@ func (e *Experiment) graceful() bool {
 	return kind.Graceful
 }
 
-// holdsRequests leaves out the built-in server, whose drain is known, and sidecars, which would hold the request in its place.
+// holdsRequests leaves out the built-in server, whose drain is known, sidecars, which would
+// hold the request in its place, and streams, which are always in flight.
 func (e *Experiment) holdsRequests() bool {
-	return e.graceful() && !e.builtIn() && e.mesh.Mode != mesh.Sidecar
+	return e.graceful() && !e.builtIn() && e.mesh.Mode != mesh.Sidecar && !e.streams()
 }
 
 // phaseRange is the period of the timer that will notice the fault. Without a random

@@ -89,9 +89,9 @@ func (e *Experiment) awaitRoute(ctx context.Context) error {
 	return passable(e.await(ctx, proxyLearnsIn, e.rest().missingTraffic))
 }
 
-// awaitProxy waits until the proxy has caught up with the replicas.
+// awaitProxy waits until the proxy has caught up with the replicas. Open streams cannot show that.
 func (e *Experiment) awaitProxy(ctx context.Context) error {
-	if e.route == nil {
+	if e.route == nil || e.streams() {
 		return nil
 	}
 	since, err := e.session.now(ctx)

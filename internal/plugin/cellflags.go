@@ -56,7 +56,7 @@ func replay(parsed, onto *pflag.FlagSet) (err error) {
 func bindClients(flags *pflag.FlagSet, clients *cell.Clients) {
 	grouped(flags, groupClients, func(f *pflag.FlagSet) {
 		f.Float64Var(&clients.Rate, "rate", clients.Rate, "requests a second from each client; there is one client on each node")
-		f.StringVar((*string)(&clients.Protocol), "protocol", string(clients.Protocol), "http1, h2c, grpc or tcp")
+		f.StringVar((*string)(&clients.Protocol), "protocol", string(clients.Protocol), "http1, h2c, grpc, tcp, websocket or sse")
 		f.IntVar(&clients.Connections, "connections", clients.Connections, "connections that each client keeps; with 0, http1 connects for each request")
 		f.Var(durationFlag{&clients.Timeout}, "timeout", "how long a request may take")
 		f.StringVar(&clients.Path, "path", clients.Path, "the path, and query, of each request")
@@ -78,6 +78,9 @@ func bindWorkload(flags *pflag.FlagSet, w *cell.Workload, clients *cell.Clients)
 		f.StringVar(&w.Via, "via", "", "send the clients through a proxy: ingress/NAME, httproute/NAME or svc/[NAMESPACE/]NAME[:PORT]")
 		f.StringVarP(&w.Container, "container", "c", "", "the container that the fault hits (default the one that serves the port)")
 		f.StringVar(&w.Dependency, "dependency", "", "the Service that the workload calls, as NAME or NAMESPACE/NAME, for a fault of the dependency")
+		f.StringVar(&clients.GRPCMethod, "grpc-method", "", "call this unary or streaming gRPC method, as package.Service/Method")
+		f.StringVar(&clients.Body, "data", "", "the request of --grpc-method in JSON, or a WebSocket's first message; the same as --body")
+		f.StringVar(&clients.Protoset, "protoset", "", "a descriptor set that has --grpc-method (default the server's reflection)")
 		f.StringVar(&clients.SlowPath, "slow-path", "", "a path that answers slowly, for the request that is held open on each dying pod")
 		f.Var(durationFlag{&w.Warmup}, "warmup", "send traffic for this long before measuring")
 		f.Var(durationFlag{&w.ReadyTimeout}, "ready-timeout", "how long to wait for the pods to be ready (default 5m)")

@@ -74,6 +74,9 @@ func cellOfCommand(kind faults.Kind, parsed *pflag.FlagSet, args []string) (cell
 // useWorkload turns a cell of the built-in server into one of the user's workload.
 func useWorkload(c *cell.Cell, own cell.Workload, ref string) {
 	own.Ref = ref
+	if clients := &c.Spec.Clients; clients.GRPCMethod != "" && clients.Protocol == cell.HTTP1 {
+		clients.Protocol = cell.GRPC
+	}
 	c.Spec.Server, c.Spec.Workload = nil, &own
 	c.Metadata.Name = path.Base(ref) + "-" + c.Spec.Fault.Kind
 }

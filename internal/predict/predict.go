@@ -74,6 +74,8 @@ func Derive(c cell.Cell, facts Facts) cell.Prediction {
 		return Lossless(c.Spec.Fault.Kind, 0)
 	case c.Spec.Workload != nil && c.Spec.Workload.Via != "":
 		return measured("The laws describe kube-proxy, and these clients' proxy routes by its own rules.")
+	case c.Spec.Clients.Protocol.IsStream() || facts.Subject != nil && facts.Subject.Streams:
+		return measured("The laws describe requests, and an open stream sends none.")
 	case law.anyWorkload && facts.Subject != nil:
 		return law.predict(newScene(c, facts))
 	}

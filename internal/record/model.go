@@ -85,6 +85,8 @@ type Subject struct {
 	Containers []Container `json:"containers"`
 	// Bypassed names the Ingresses and HTTPRoutes of Service, if the clients took none.
 	Bypassed []string `json:"bypassed,omitempty"`
+	// Streams says that the clients kept streams, so that each request is a check that one is open.
+	Streams bool `json:"streams,omitempty"`
 }
 
 // Container holds one container's image and shutdown settings.

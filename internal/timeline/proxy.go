@@ -21,7 +21,7 @@ func (s *scene) proxyLanes() []Lane {
 			}
 		}
 	}
-	if len(deleted) == 0 {
+	if len(deleted) == 0 || s.header.Subject.Streams {
 		return nil
 	}
 	type change struct {

@@ -29,7 +29,7 @@ func (t *tuner) timeProxy(ctx context.Context, before *lab.Experiment) error {
 			return err
 		}
 	}
-	if !seen {
+	if !seen && !before.Header().Subject.Streams { // those may not have connected at all
 		return errors.New("the proxy sent nothing to a pod that was deleted, so its propagation is unknown: check the Host and the path")
 	}
 	return nil

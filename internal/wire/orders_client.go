@@ -35,6 +35,8 @@ type Traffic struct {
 	BuiltIn bool `json:"builtIn"`
 	// Phase, from 0 to 1, offsets this client's requests within its period.
 	Phase float64 `json:"phase"`
+	// GRPC stands for the path and the body, if the clients name a gRPC method.
+	GRPC *GRPCCall `json:"grpc,omitempty"`
 	// Behind is nil unless Address is a proxy's.
 	Behind *Behind `json:"behind,omitempty"`
 }

@@ -30,6 +30,12 @@ type Container struct {
 	ExitCode *int   `json:"code,omitempty"`
 }
 
+// Killed reports whether SIGKILL has ended the container. The kubelet gives the
+// same code, with another reason, to one that it has lost track of.
+func (c Container) Killed() bool {
+	return c.State == "terminated" && c.Reason == "Error" && c.ExitCode != nil && *c.ExitCode == 128+9
+}
+
 // Slice is all the endpoints of a Service, merged over its EndpointSlices.
 type Slice struct {
 	Head

@@ -3,8 +3,8 @@ package lines
 var clientKinds = []Line{&Request{}, &Socket{}, &Client{}, &Held{}}
 
 // Outcome is how a request ended. Besides the constants there are "503",
-// "status-N" for any other HTTP status that is not accepted, and "grpc-Code"
-// for a gRPC status that the server sent.
+// "status-N" for any other HTTP status that is not accepted, "grpc-Code"
+// for a gRPC status that the server sent, and "close-N" for a WebSocket's error.
 type Outcome string
 
 // The outcomes that name no status. Anything but OK is a failure.

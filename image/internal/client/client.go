@@ -30,6 +30,7 @@ func Register(s *wire.Server, log *wire.Log, pod, node string) {
 	handle(s, wire.Hold, c.hold)
 	handle(s, wire.Release, c.release)
 	wire.Handle(s, wire.Sample, c.sample)
+	wire.Handle(s, wire.LookUp, c.lookUp)
 }
 
 // handle registers an order that has no result.

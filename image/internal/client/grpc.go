@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -41,6 +42,13 @@ type grpcLane struct {
 }
 
 func newGRPCLane(t *target) lane {
+	if t.grpc != nil && t.grpc.ServerStreams {
+		return streamsOf(openGRPCStream)(t)
+	}
+	return newGRPCChannel(t)
+}
+
+func newGRPCChannel(t *target) *grpcLane {
 	l := &grpcLane{to: t, metadata: metadata.MD{}}
 	for name, values := range t.request.header {
 		if !connectionHeaders[name] {
@@ -78,7 +86,7 @@ func (l *grpcLane) send(c *call) {
 		return
 	}
 	seen := new(progress)
-	ctx := metadata.NewOutgoingContext(context.WithValue(context.Background(), progressKey{}, seen), l.metadata)
+	ctx := l.callContext(context.Background(), seen)
 	if !c.deadline.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, c.deadline)
@@ -96,6 +104,10 @@ func (l *grpcLane) send(c *call) {
 	}
 	l.noteConnection(c, seen)
 	l.conclude(c, seen, status.Convert(err))
+}
+
+func (l *grpcLane) callContext(ctx context.Context, seen *progress) context.Context {
+	return metadata.NewOutgoingContext(context.WithValue(ctx, progressKey{}, seen), l.metadata)
 }
 
 func (l *grpcLane) noteConnection(c *call, seen *progress) {
@@ -185,12 +197,18 @@ func (s channelSocket) Close() error {
 	return nil
 }
 
-// rawCodec sends a message that is already encoded and drops the reply, so no schema is needed.
+// rawCodec sends a message that is already encoded, so no schema is needed. It drops a reply that has no place to go.
 type rawCodec struct{}
 
 func (rawCodec) Marshal(message any) ([]byte, error) { return message.([]byte), nil }
-func (rawCodec) Unmarshal([]byte, any) error         { return nil }
 func (rawCodec) Name() string                        { return "proto" }
+
+func (rawCodec) Unmarshal(data []byte, into any) error {
+	if reply, wanted := into.(*[]byte); wanted {
+		*reply = bytes.Clone(data)
+	}
+	return nil
+}
 
 // progress is how far a call got. The channel's goroutines write it.
 type progress struct {

@@ -28,6 +28,9 @@ var protocols = map[cell.Protocol]struct {
 	cell.H2C:   {[]string{"h2"}, newH2Lane},
 	cell.GRPC:  {[]string{"h2"}, newGRPCLane},
 	cell.TCP:   {nil, newTCPLane},
+
+	cell.WebSocket: {[]string{"http/1.1"}, streamsOf(openWebSocket)},
+	cell.SSE:       {[]string{"http/1.1"}, streamsOf(openSSE)},
 }
 
 // target is a wire.Traffic that has been checked and made ready to send.
@@ -39,7 +42,8 @@ type target struct {
 	builtIn  bool
 	request  *request
 	slowPath string
-	tls      *tls.Config // nil for none
+	grpc     *wire.GRPCCall // nil unless the traffic names a method
+	tls      *tls.Config    // nil for none
 	// direct is the way to the pods: the target itself, unless that is a proxy.
 	direct *target
 }
@@ -49,7 +53,7 @@ var statusPattern = regexp.MustCompile(`^[1-5]([0-9]{2}|xx)$`)
 func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error) {
 	protocol, known := protocols[spec.Clients.Protocol]
 	if !known {
-		return nil, fmt.Errorf("the protocol %q is unknown: use http1, h2c, grpc or tcp", spec.Clients.Protocol)
+		return nil, fmt.Errorf("the protocol %q is unknown: use http1, h2c, grpc, tcp, websocket or sse", spec.Clients.Protocol)
 	}
 	address, err := netip.ParseAddrPort(spec.Address)
 	if err != nil {
@@ -60,9 +64,12 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 			return nil, fmt.Errorf("%q is not an HTTP status: write one such as 204 or 2xx", pattern)
 		}
 	}
-	t := &target{reporter: report, ports: local, address: address, clients: spec.Clients, builtIn: spec.BuiltIn}
+	t := &target{reporter: report, ports: local, address: address, clients: spec.Clients, builtIn: spec.BuiltIn, grpc: spec.GRPC}
 	if t.request, err = newRequest(spec); err != nil {
 		return nil, err
+	}
+	if t.grpc != nil {
+		t.request.path, t.request.body = t.grpc.Path, t.grpc.Message
 	}
 	if slow := spec.Clients.SlowPath; slow != "" {
 		if t.slowPath, err = requestURI(slow); err != nil {
