@@ -18,6 +18,8 @@ spec:
           command: [python3, -c, {{ .Files.Get "shop.py" | quote }}]
           env:
             - {name: DRAINS, value: {{ quote .Values.drains }} }
+          resources:
+            requests: {cpu: 100m}
           readinessProbe:
             httpGet: {port: 8080}
             periodSeconds: 1
