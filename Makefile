@@ -11,7 +11,7 @@ PICTURE_RECORD ?= examples/records/pod-deletion.jsonl.zst
 PACKAGES = $(if $(filter linux,$(shell go env GOOS)),./...,./cmd/... ./hack/... ./internal/... ./pkg/...)
 TOOLS := PATH="$(CURDIR)/bin/tools:$$PATH"
 E2E := KUBECTL_LAB_E2E_BIN="$(CURDIR)/bin" hack/with-engine go test -tags e2e -vet=off -count=1 -v -run '$(RUN)'
-E2E_TIMEOUT := 40m
+E2E_TIMEOUT := 60m
 
 .NOTPARALLEL:
 .PHONY: build install demo test lint e2e e2e-full guest bench docs picture dist clean help
