@@ -56,10 +56,13 @@ func (f *failure) frozenProxy() *span {
 
 // droppedElsewhere is when the first of the other nodes stopped routing to the pod, or never.
 func (f *failure) droppedElsewhere() float64 {
+	// With no ready endpoint a node rightly goes back to a terminating pod, so earlier drops show no lag.
+	gap := f.unready.latest(f.began)
+	fellBack := gap != nil && gap.from > f.pod.unlisted(f.began)
 	first := never
 	for n := range f.pod.routed {
-		if n != f.from {
-			first = min(first, f.pod.droppedBy(n, f.began))
+		if dropped := f.pod.droppedBy(n, f.began); n != f.from && (!fellBack || dropped > gap.from) {
+			first = min(first, dropped)
 		}
 	}
 	return first
