@@ -7,6 +7,7 @@ package main
 
 import (
 	"crypto/sha256"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -59,7 +60,7 @@ func run(o options) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(o.out, 0o755); err != nil {
+	if err := errors.Join(os.MkdirAll(o.out, 0o755), os.MkdirAll(filepath.Dir(o.manifest), 0o755)); err != nil {
 		return err
 	}
 	var archives []published
