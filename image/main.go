@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	autoscalingv2 "k8s.io/client-go/kubernetes/typed/autoscaling/v2"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/rest"
@@ -29,15 +30,17 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/image/internal/watcher"
 	"github.com/kubectl-lab/kubectl-lab/internal/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 var roles = map[string]func() error{
-	"agent":   daemon("agent/"+os.Getenv(wire.NodeEnv), runAgent),
-	"client":  daemon("client/"+os.Getenv(wire.NodeEnv), runClient),
-	"watcher": daemon("watcher", runWatcher),
-	"server":  runServer,
-	"attach":  attach,
-	"sleep":   sleep,
+	"agent":        daemon("agent/"+os.Getenv(wire.NodeEnv), runAgent),
+	"client":       daemon("client/"+os.Getenv(wire.NodeEnv), runClient),
+	"watcher":      daemon("watcher", runWatcher),
+	"server":       runServer,
+	"attach":       attach,
+	"sleep":        sleep,
+	inject.HogRole: inject.Hog,
 }
 
 func main() {
@@ -77,22 +80,39 @@ func runAgent(ctx context.Context, orders *wire.Server, log *wire.Log) error {
 }
 
 func runClient(ctx context.Context, orders *wire.Server, log *wire.Log) error {
-	client.Register(orders, log, os.Getenv(wire.PodEnv), os.Getenv(wire.NodeEnv))
+	// Only a client that routes by the endpoints has a token.
+	follow := func(life context.Context, scopes []wire.Scope, emit func(lines.Line)) error {
+		_, api, err := connect()
+		if err != nil {
+			return err
+		}
+		return api.FollowEndpoints(life, scopes, emit)
+	}
+	client.Register(orders, log, os.Getenv(wire.PodEnv), os.Getenv(wire.NodeEnv), follow)
 	return orders.ListenAndServe(ctx, wire.Socket)
 }
 
-func runWatcher(ctx context.Context, orders *wire.Server, log *wire.Log) error {
+func connect() (*rest.Config, watcher.API, error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
-		return err
+		return nil, watcher.API{}, err
 	}
 	config.QPS, config.Burst = 100, 200
 	core, coreErr := corev1.NewForConfig(config)
 	discovery, discoveryErr := discoveryv1.NewForConfig(config)
-	if err := errors.Join(coreErr, discoveryErr); err != nil {
+	autoscaling, autoscalingErr := autoscalingv2.NewForConfig(config)
+	if err := errors.Join(coreErr, discoveryErr, autoscalingErr); err != nil {
+		return nil, watcher.API{}, err
+	}
+	return config, watcher.API{Core: core.RESTClient(), Discovery: discovery.RESTClient(), Autoscaling: autoscaling.RESTClient()}, nil
+}
+
+func runWatcher(ctx context.Context, orders *wire.Server, log *wire.Log) error {
+	config, api, err := connect()
+	if err != nil {
 		return err
 	}
-	wire.Handle(orders, wire.Watch, watcher.New(core.RESTClient(), discovery.RESTClient(), log.Emit).Watch)
+	wire.Handle(orders, wire.Watch, watcher.New(api, log.Emit).Watch)
 
 	ended := make(chan error, 2)
 	go func() { ended <- undo.Guard(ctx, config) }()

@@ -67,7 +67,7 @@ type Cluster struct {
 
 // Workload names the user's own workload.
 type Workload struct {
-	// Ref is TYPE/NAME: a Deployment, StatefulSet, DaemonSet or Service.
+	// Ref is TYPE/NAME: a controller, such as a Deployment, or a Service.
 	Ref       string `json:"ref"`
 	Namespace string `json:"namespace,omitempty"`
 	// Manifests are files or folders to apply first.

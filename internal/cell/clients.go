@@ -41,6 +41,13 @@ type Clients struct {
 	GRPCMethod string `json:"grpcMethod,omitempty"`
 	// Protoset is a file that describes it, for a server with no reflection.
 	Protoset string `json:"protoset,omitempty"`
+
+	// Route makes each client watch the endpoints, and pick a pod for each key by itself.
+	Route *Rule `json:"route,omitempty"`
+	// Keys is how many there are. Zero is the default of KeyCount.
+	Keys int `json:"keys,omitempty"`
+	// DNS makes a gRPC client resolve a headless Service, and call its pods in turn.
+	DNS bool `json:"dns,omitempty"`
 }
 
 // SessionCheck sends a PING after Idle with a stream open and no frame, and
@@ -50,9 +57,9 @@ type SessionCheck struct {
 	Timeout Duration `json:"timeout"`
 }
 
-// Kept returns how many connections each client keeps open.
+// Kept returns how many connections each client keeps open: to each pod, if it picks them for itself.
 func (c Clients) Kept() int {
-	if c.Connections == 0 && (c.Protocol == H2C || c.Protocol == GRPC || c.Protocol.IsStream()) {
+	if c.Connections == 0 && (c.Protocol == H2C || c.Protocol == GRPC || c.Protocol == Memcached || c.Protocol.IsStream()) {
 		return 1
 	}
 	return c.Connections

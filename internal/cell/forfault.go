@@ -28,13 +28,15 @@ func ForFault(fault faults.Spec) Cell {
 	switch fault.Kind {
 	case "scale-in":
 		server.Replicas = max(3, fault.To+1)
+	case "autoscale":
+		server.Replicas, c.Spec.Runs = 1, 2
 	case "latency":
 		clients.Connections = 8
 	case "liveness-restart":
 		server.Health.DeadAfter = 0
 		server.Liveness = Probe{Period: Second, Threshold: 3, Timeout: Second}
 		c.Spec.Runs = 4
-	case "crash", "rollout", "peer-gone-without-close":
+	case "crash", "oom-kill", "rollout", "peer-gone-without-close":
 		c.Spec.Runs = 4 // each run waits for new pods
 	case "exec":
 		c.Spec.Runs = 1 // most commands change nothing the second time

@@ -20,6 +20,8 @@ const (
 	Stays    PredictionKind = "stays"    // every replica stays in the Service
 	Stalls   PredictionKind = "stalls"   // a rollout waits for the heal
 	Ends     PredictionKind = "ends"     // kept connections end within Band, or none does
+	Scales   PredictionKind = "scales"   // the replica count follows the load as Counts say
+	Keys     PredictionKind = "keys"     // the cache loses as many keys as Lost says
 	Measured PredictionKind = "measured" // no claim
 )
 
@@ -65,9 +67,34 @@ type Prediction struct {
 	From   Ref   `json:"from,omitempty"`
 	Tunnel bool  `json:"tunnel,omitempty"`
 	Answer *Band `json:"answer,omitempty"`
-	// Failures is a second claim, about the failed requests, inside removal, leaves, stays or ends.
+	// Counts belongs to scales, and Lost to keys. Where a cell leaves them out, the laws fill them in.
+	Counts []Count `json:"counts,omitempty"`
+	Lost   *Range  `json:"lost,omitempty"`
+
+	// Failures is a second claim, about the failed requests, inside removal, leaves, stays, ends, scales or keys.
 	Failures *Prediction `json:"failures,omitempty"`
 }
+
+// Count is a claim about the ready replicas in one step of the load.
+type Count struct {
+	// Step counts from 1. The one after the schedule's last drops the load.
+	Step int `json:"step"`
+	// The count rises or falls to Reaches, or beyond, within Band of the step's start.
+	Reaches int   `json:"reaches,omitempty"`
+	Band    *Band `json:"band,omitempty"`
+	// From then on, or else from the step's start, it Stays in a range For so long.
+	Stays *Range  `json:"stays,omitempty"`
+	For   Seconds `json:"for,omitempty"`
+}
+
+// Range is a closed range of a count.
+type Range struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
+}
+
+// Holds reports whether n lies in the range.
+func (r Range) Holds(n int) bool { return r.Min <= n && n <= r.Max }
 
 // Edge is one end of a window.
 type Edge struct {

@@ -15,6 +15,10 @@ type Server struct {
 	// IdleTimeout closes a kept HTTP/1.1 connection that has been silent for this long.
 	IdleTimeout Duration `json:"idleTimeout"`
 	Redis       *Redis   `json:"redis,omitempty"`
+	// Controller is one of Controllers, or empty for the first.
+	Controller string `json:"controller,omitempty"`
+	// MinReady is the controller's minReadySeconds.
+	MinReady Duration `json:"minReady,omitempty"`
 }
 
 // Probe is a kubelet probe.
@@ -69,6 +73,7 @@ const (
 	ServicePort = 80
 	ServerPort  = 8080
 	ProbePort   = 9000
+	LoadPort    = 9100
 )
 
 // DefaultServer returns the built-in server as it is with no settings.

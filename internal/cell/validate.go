@@ -14,7 +14,7 @@ import (
 var (
 	Dataplanes = []string{"iptables", "nftables", "ipvs", "cilium"}
 	Meshes     = []string{"sidecar", "ambient"}
-	Protocols  = []Protocol{HTTP1, H2C, GRPC, TCP, WebSocket, SSE}
+	Protocols  = []Protocol{HTTP1, H2C, GRPC, TCP, WebSocket, SSE, Memcached}
 )
 
 var (
@@ -55,9 +55,11 @@ func (s Spec) validate(f field) {
 	}
 	s.Clients.validate(f.at("clients"))
 	s.validateStreams(f.at("clients"))
+	s.validateRouting(f.at("clients"))
 	s.validateFault(f)
 	if s.Expect != nil {
 		s.Expect.validate(f.at("expect"))
+		s.validateClaims(f.at("expect"))
 	}
 	if s.Calibrates && s.Fault.Kind != "pod-deletion" && s.Fault.Kind != "authorization-policy" {
 		f.at("calibrates").wrong("only a pod-deletion or an authorization-policy measures propagation")
@@ -81,6 +83,10 @@ func (s Server) validate(f field) {
 	f.at("replicas").count(s.Replicas, 1, 100)
 	f.at("grace").wholeSeconds(s.Grace, 0)
 	f.at("preStop").duration(s.PreStop, 0)
+	f.at("minReady").wholeSeconds(s.MinReady, 0)
+	if s.Controller != "" {
+		oneOf(f.at("controller"), s.Controller, Controllers)
+	}
 	s.Readiness.validate(f.at("readinessProbe"))
 	s.Liveness.validate(f.at("livenessProbe"))
 	if s.Startup != nil {
@@ -119,9 +125,11 @@ func (w Workload) validate(f field) {
 	f.at("readyTimeout").duration(w.ReadyTimeout, 0)
 }
 
+const mostRate = 100000
+
 func (c Clients) validate(f field) {
 	oneOf(f.at("protocol"), c.Protocol, Protocols)
-	if !(c.Rate >= 0.1 && c.Rate <= 100000) {
+	if !(c.Rate >= 0.1 && c.Rate <= mostRate) {
 		f.at("rate").wrong("%v is out of range: use 0.1 to 100000 requests a second", c.Rate)
 	}
 	f.at("timeout").duration(c.Timeout, Millisecond)
@@ -202,6 +210,7 @@ var faultKeys = map[string]string{
 	"duration": "duration", "flap": "flaps", "of": "of", "lead": "lead", "delay": "delay",
 	"cpu-quota": "cpuQuota", "cpu-period": "cpuPeriod", "quiet": "quiet", "retries": "retries",
 	"middlebox": "middlebox", "serves": "serves", "to": "to", "busy-proxy": "busyProxy",
+	"load": "loads", "max-replicas": "maxReplicas", "resource": "resource", "utilization": "utilization", "stabilization": "stabilization",
 }
 
 // settingIn finds the field that a complaint from package faults is about.

@@ -2,6 +2,7 @@ package cellfile
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/yamlfile"
 )
 
@@ -22,10 +24,14 @@ type decoder struct {
 	// unread has the paths whose values could not be read, and misspelt those
 	// that an unknown key probably meant. Neither needs a second complaint.
 	unread, misspelt []string
+	nodes            int
 }
 
-// deepest stops a prediction that contains itself through an alias.
-const deepest = 10
+// These stop a prediction or a rule that contains itself through an alias.
+const (
+	deepest   = 12
+	mostNodes = 20_000
+)
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
@@ -46,7 +52,11 @@ func (d *decoder) wrong(node *yaml.Node, path, format string, args ...any) {
 
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 	node = yamlfile.Resolve(node)
-	switch {
+	switch d.nodes++; {
+	case d.nodes > mostNodes:
+		if d.nodes == mostNodes+1 {
+			d.wrong(node, "", "the document is too large, or contains itself through an alias")
+		}
 	case strings.Count(path, ".") > deepest:
 		d.wrong(node, path, "this is nested too deeply")
 	case into.Kind() == reflect.Pointer && isNull(node) && node.Value != "":
@@ -130,7 +140,7 @@ func (d *decoder) list(node *yaml.Node, into reflect.Value, path string) {
 func setScalar(node *yaml.Node, into reflect.Value) error {
 	text := node.Value
 	switch {
-	case isDuration(into.Type()):
+	case hasUnit(into.Type()):
 		return into.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
 	case into.Kind() == reflect.String:
 		if err := node.Decode(&text); err != nil { // only !!binary differs from its text
@@ -176,4 +186,14 @@ func (d *decoder) explained(path string) bool {
 	}
 	_, written := d.lines[path]
 	return slices.ContainsFunc(d.unread, within) || !written && slices.ContainsFunc(d.misspelt, within)
+}
+
+// report adds the mistakes of a validation, each at its line.
+func (d *decoder) report(invalid error) {
+	wrong, _ := errors.AsType[cell.Mistakes](invalid)
+	for _, mistake := range wrong {
+		if !d.explained(mistake.Path) {
+			d.found.add(d.lineOf(mistake.Path), "%s: %s", mistake.Path, mistake.Problem)
+		}
+	}
 }

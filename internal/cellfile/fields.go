@@ -25,8 +25,8 @@ func fieldsOf(t reflect.Type) []field {
 	return fields
 }
 
-// isDuration reports whether t is one of the types that are written like "2s".
-func isDuration(t reflect.Type) bool {
+// hasUnit reports whether t is one of the types that are written like "2s" or "250m".
+func hasUnit(t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 

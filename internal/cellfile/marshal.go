@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 // Marshal writes a cell as the shortest file that gives it back: defaults are left out.
@@ -32,7 +33,10 @@ func Marshal(c cell.Cell) ([]byte, error) {
 }
 
 // oneLiners are the sections that read best on one line.
-var oneLiners = []reflect.Type{reflect.TypeFor[cell.Band](), reflect.TypeFor[cell.Edge](), reflect.TypeFor[cell.Probe](), reflect.TypeFor[cell.AfterReset]()}
+var oneLiners = []reflect.Type{
+	reflect.TypeFor[cell.Band](), reflect.TypeFor[cell.Edge](), reflect.TypeFor[cell.Probe](),
+	reflect.TypeFor[cell.AfterReset](), reflect.TypeFor[cell.Range](), reflect.TypeFor[cell.Count](), reflect.TypeFor[faults.Load](),
+}
 
 // difference returns the YAML that turns base into value.
 func difference(value, base reflect.Value) (*yaml.Node, error) {
@@ -56,7 +60,7 @@ func difference(value, base reflect.Value) (*yaml.Node, error) {
 		}
 		for _, f := range fieldsOf(value.Type()) {
 			ours, theirs := value.Field(f.index), base.Field(f.index)
-			if reflect.DeepEqual(ours.Interface(), theirs.Interface()) && value.Type() != reflect.TypeFor[cell.Band]() {
+			if reflect.DeepEqual(ours.Interface(), theirs.Interface()) && value.Type() != reflect.TypeFor[cell.Band]() && value.Type() != reflect.TypeFor[cell.Range]() {
 				continue
 			}
 			item, err := difference(ours, theirs)

@@ -1,7 +1,6 @@
 package cellfile
 
 import (
-	"errors"
 	"reflect"
 	"regexp"
 	"slices"
@@ -81,12 +80,7 @@ func build(doc *yaml.Node, name string, combination []variant, found *mistakes) 
 	if invalid == nil {
 		invalid = c.Validate() // the name may have grown too long
 	}
-	wrong, _ := errors.AsType[cell.Mistakes](invalid)
-	for _, mistake := range wrong {
-		if !d.explained(mistake.Path) {
-			found.add(d.lineOf(mistake.Path), "%s: %s", mistake.Path, mistake.Problem)
-		}
-	}
+	d.report(invalid)
 	return c
 }
 

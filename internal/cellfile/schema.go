@@ -3,6 +3,7 @@ package cellfile
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -27,11 +28,14 @@ type schema struct {
 
 const durationPattern = `^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$`
 
+// defined are the sections that can stand in several places, or within themselves.
+var defined = []reflect.Type{reflect.TypeFor[cell.Prediction](), reflect.TypeFor[cell.Rule](), reflect.TypeFor[cell.Spec]()}
+
 // Schema returns the JSON Schema of a cell file, for editors. It checks keys and
 // types. Nothing is required, since a matrix may supply any part of the spec.
 func Schema() ([]byte, error) {
 	definitions := map[string]*schema{}
-	for _, t := range []reflect.Type{reflect.TypeFor[cell.Prediction](), reflect.TypeFor[cell.Spec]()} {
+	for _, t := range defined {
 		value := reflect.Zero(t)
 		if t == reflect.TypeFor[cell.Spec]() {
 			value = reflect.ValueOf(blank("").Spec)
@@ -62,7 +66,7 @@ func sectionSchema(defaults reflect.Value) *schema {
 		name := defaults.Type().String() + "." + f.key
 		property := valueSchema(defaults.Field(f.index))
 		property.Description, property.Enum = descriptions[name], choices(name)
-		if name == "cell.Workload.port" {
+		if name == "cell.Workload.port" || name == "cell.Rule.port" {
 			property.Type = []string{"string", "integer"}
 		}
 		s.Properties[f.key] = property
@@ -74,7 +78,7 @@ func valueSchema(value reflect.Value) *schema {
 	t := value.Type()
 	section := sectionOf(t)
 	switch {
-	case section == reflect.TypeFor[cell.Prediction](), section == reflect.TypeFor[cell.Spec]():
+	case slices.Contains(defined, section):
 		return reference(section.Name())
 	case t.Kind() == reflect.Pointer:
 		return sectionSchema(newSection(section).Elem())
@@ -89,7 +93,11 @@ func valueSchema(value reflect.Value) *schema {
 	}
 	s := &schema{Type: "number"}
 	switch {
-	case isDuration(t):
+	case t == reflect.TypeFor[faults.Millicores]():
+		s.Type, s.Pattern = []string{"string", "number"}, `^[0-9.]+m?$`
+	case t == reflect.TypeFor[faults.Mebibytes]():
+		s.Type, s.Pattern = "string", `^[0-9.]+[MG]i$`
+	case hasUnit(t):
 		s.Type, s.Pattern = "string", durationPattern
 	case t.Kind() == reflect.String:
 		s.Type = "string"
@@ -114,6 +122,8 @@ func choices(field string) []string {
 		return cell.Dataplanes
 	case "cell.Cluster.mesh":
 		return cell.Meshes
+	case "cell.Server.controller":
+		return cell.Controllers
 	case "cell.Clients.protocol":
 		return texts(cell.Protocols)
 	case "cell.Prediction.kind":

@@ -38,8 +38,9 @@ type Spec struct {
 	Workers int
 	Proxy
 	// Mesh is sidecar, ambient or empty.
-	Mesh      string
-	NodeImage string
+	Mesh          string
+	NodeImage     string
+	MetricsServer bool
 }
 
 // Default returns the cluster that "kubectl lab up" makes.

@@ -21,7 +21,7 @@ type Manager struct {
 
 // Up creates the cluster, waits until pods can run and resolve names in it, and makes
 // its context the current one. If a cluster of that name exists, Up starts it where it
-// is stopped and changes none of its settings. It returns the cluster as it is.
+// is stopped and changes none of its settings, though it adds metrics-server if asked. It returns the cluster as it is.
 func (m Manager) Up(ctx context.Context, spec Spec) (Spec, error) {
 	if err := spec.Validate(); err != nil {
 		return Spec{}, err
@@ -49,7 +49,16 @@ func (m Manager) Up(ctx context.Context, spec Spec) (Spec, error) {
 		return Spec{}, err
 	}
 	m.Progress("Waiting for the nodes, the dataplane and DNS")
-	return awaitReady(ctx, engine, provider, spec.Name)
+	got, err := awaitReady(ctx, engine, provider, spec.Name)
+	if err != nil || !spec.MetricsServer {
+		return got, err
+	}
+	client, err := connect(provider, spec.Name)
+	if err != nil {
+		return Spec{}, err
+	}
+	got.MetricsServer = true
+	return got, m.addMetrics(ctx, engine, client)
 }
 
 func (m Manager) resume(ctx context.Context, engine Engine, provider *kind.Provider, name string, containers []nodes.Node) error {
@@ -91,6 +100,11 @@ func (m Manager) create(ctx context.Context, engine Engine, info EngineInfo, pro
 	}
 	if err := engine.requireKernel(ctx, spec); err != nil {
 		return err
+	}
+	if spec.MetricsServer {
+		if err := m.pullMetrics(ctx, engine); err != nil {
+			return err
+		}
 	}
 	start := func() error { return m.start(ctx, info, provider, spec, nets) }
 	if spec.NeedsAddOn() {

@@ -19,7 +19,7 @@ var noReadyEndpoint = cause{
 	evidence: func(f *failure) string {
 		gap := f.withoutEndpoint()
 		text := "the EndpointSlice had no ready endpoint " + lasted(gap)
-		if f.pod == nil {
+		if f.pod == nil && !f.direct() {
 			text = fmt.Sprintf("the rules of %s had no backend %s", f.Node, lasted(gap))
 		}
 		if happened(f.fault()) {
@@ -51,7 +51,9 @@ var noReadyEndpoint = cause{
 func (f *failure) withoutEndpoint() *span {
 	switch {
 	case f.pod != nil:
-	case happened(f.chosen):
+	case f.resolving(): // DNS is not asked, so the client's pool is never empty
+		return f.unready.during(f.began, f.began+watchLag)
+	case happened(f.chosen) || f.To != "":
 		return nil
 	case f.is(refused):
 		return f.from.empty.during(f.began, f.connected)

@@ -8,6 +8,7 @@ var staleConntrack = cause{
 	name:     "stale-conntrack",
 	summary:  "an old conntrack entry sent a new connection to a pod that had left",
 	symptoms: refused | silent,
+	needs:    func(s *scene) bool { return !s.direct() },
 	fits: func(f *failure) bool {
 		// An unanswered handshake is remembered for two minutes, and each new try renews it.
 		const memory = 120_000

@@ -10,6 +10,7 @@ var staleRules = cause{
 	name:     "stale-node-rules",
 	summary:  "one node's rules were stale: it went on routing to a pod that had left the Service",
 	symptoms: anySymptom,
+	needs:    func(s *scene) bool { return !s.direct() },
 	fits: func(f *failure) bool {
 		unlisted := f.pod.unlisted(f.began)
 		if unlisted > f.began {

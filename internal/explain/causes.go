@@ -13,7 +13,7 @@ type cause struct {
 	symptoms symptom
 	// podless says that it holds whichever pod took the request, so its functions must allow for none.
 	podless bool
-	// needs, if set, tells the runs in which it can fit at all. It only saves time.
+	// needs, if set, tells the runs in which it can fit at all.
 	needs func(*scene) bool
 	// fits reports whether the record shows it. It runs for every failure, so it must not allocate.
 	fits func(*failure) bool
@@ -34,6 +34,9 @@ var causes = []*cause{
 	&proxyToStoppedPod,
 	&proxyToGonePod,
 	&proxyWithoutEndpoint,
+	// The client picked the pod.
+	&staleDNS,
+	&stalePool,
 	// The request should not have gone where it went.
 	&staleConntrack,
 	&staleRules,
@@ -60,6 +63,7 @@ var causes = []*cause{
 	&failedWhileStopping,
 	// The pod was running.
 	&portClosed,
+	&outranAutoscaler,
 	&listenQueueFull,
 	&dependencyFailed,
 	&deniedByPolicy,

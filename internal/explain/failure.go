@@ -71,6 +71,7 @@ func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
 		if seen := cmp.Or(before, during); seen != nil {
 			f.pod, f.dialed = seen.pod, false
 		}
+	case s.direct(): // its own line says where it went, if it went anywhere
 	case clients.Protocol == cell.GRPC && before != nil && !happened(f.chosen):
 		// A channel dials by itself, and its calls wait for that dial or fail as it did.
 		f.pod, f.began = before.pod, before.t-skew
@@ -86,6 +87,9 @@ func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
 	}
 	if r.Backend != "" {
 		f.pod = cmp.Or(s.named(r.Backend, r.T), f.pod)
+	}
+	if r.To != "" {
+		f.pod = s.at(r.To, r.T)
 	}
 	if s.accessLog != nil {
 		f.readAccessLog()
@@ -128,7 +132,7 @@ func (f *failure) candidates() []*pod {
 	if f.via() != "" {
 		return f.forwardedTo()
 	}
-	if happened(f.chosen) {
+	if happened(f.chosen) || f.To != "" {
 		return nil // it went to an address that is no pod's
 	}
 	found := f.suspects[:0]

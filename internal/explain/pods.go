@@ -5,6 +5,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -170,20 +171,13 @@ func (s *scene) findPods() {
 	}
 }
 
-func (s *scene) inNamespace(namespace string) bool {
-	return namespace == "" || s.header.Subject.Namespace == "" || namespace == s.header.Subject.Namespace
-}
-
 func (s *scene) isService(line *lines.Slice) bool {
-	return line.Service == s.header.Subject.Service && s.inNamespace(line.Namespace)
+	return line.Service == s.header.Subject.Service && s.header.Subject.InNamespace(line.Namespace)
 }
 
 func (s *scene) selects(line *lines.Pod) bool {
-	matches := len(s.header.Subject.Selector) > 0
-	for key, value := range s.header.Subject.Selector {
-		matches = matches && line.Labels[key] == value
-	}
-	return s.inNamespace(line.Namespace) && (matches || s.byName[line.Name] != nil)
+	subject := &s.header.Subject
+	return len(subject.Selector) > 0 && subject.Selects(line) || subject.InNamespace(line.Namespace) && s.byName[line.Name] != nil
 }
 
 func (s *scene) notePod(line *lines.Pod) {
@@ -234,7 +228,7 @@ func fill[T comparable](field *T, value T) {
 func (s *scene) readLives() {
 	for _, line := range s.states {
 		t := stampOf(line)
-		p := s.named(podOf(line), t)
+		p := s.named(record.PodOf(line), t)
 		if p == nil {
 			continue
 		}
@@ -278,30 +272,6 @@ func (s *scene) readLives() {
 			}
 		}
 	}
-}
-
-func podOf(line lines.Line) string {
-	switch line := line.(type) {
-	case *lines.Listener:
-		return line.Pod
-	case *lines.Signal:
-		return line.Pod
-	case *lines.Exit:
-		return line.Pod
-	case *lines.Transition:
-		return line.Pod
-	case *lines.Stopping:
-		return line.Pod
-	case *lines.App:
-		return line.Pod
-	case *lines.Act:
-		return line.On
-	case *lines.Event:
-		return line.Object
-	case *lines.Drops:
-		return line.Pod
-	}
-	return ""
 }
 
 func (p *pod) listen(t float64) {

@@ -76,9 +76,9 @@ func (s *scene) readRoutes() {
 			if s.isService(line) {
 				ready = s.noteSlice(line, ready)
 			}
-		case *lines.Rules:
-			if s.mesh() != "sidecar" {
-				s.noteRules(line)
+		case *lines.Rules, *lines.Pool:
+			if routes := s.header.Subject.RoutesIn(line); routes != nil && s.mesh() != "sidecar" {
+				s.noteRules(routes)
 			}
 		case *lines.Hosts:
 			if s.mesh() == "sidecar" {

@@ -27,6 +27,9 @@ type scene struct {
 	ztunnelStopping spans
 	accessLog       accessLog
 
+	// loaded is when the rate of requests was raised, and autoscaler what the autoscaler said, by time.
+	loaded     spans
+	autoscaler []*lines.Autoscaler
 	// Few runs need these, so answersOf and failedAtRest fill them in.
 	answers map[*pod]stamps
 	atRest  map[lines.Outcome]bool
@@ -44,7 +47,7 @@ func newScene(header *record.Header, run *record.Run) *scene {
 		switch line := line.(type) {
 		case *lines.Access:
 			s.accessLog.add(line)
-		case *lines.Connection, *lines.Arrival, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe:
+		case *lines.Connection, *lines.Arrival, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe, *lines.Usage:
 		default:
 			s.states = append(s.states, line)
 		}
@@ -55,6 +58,7 @@ func newScene(header *record.Header, run *record.Run) *scene {
 	s.readLives()
 	s.readRoutes()
 	s.readArrivals()
+	s.readLoad()
 	return s
 }
 
@@ -91,6 +95,12 @@ func (s *scene) fault() float64 {
 
 // mesh is "sidecar", "ambient" or empty.
 func (s *scene) mesh() string { return s.header.Cluster.Mesh }
+
+// direct reports whether the clients picked pods for themselves.
+func (s *scene) direct() bool { return s.header.Cell.Spec.Clients.Direct() }
+
+// resolving reports whether they found the pods by DNS.
+func (s *scene) resolving() bool { return s.header.Cell.Spec.Clients.DNS }
 
 // syncPeriod is the longest that a busy kube-proxy puts off a change. Where the record does not say, it is the default.
 func (s *scene) syncPeriod() float64 {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
@@ -98,7 +99,7 @@ func (s *scene) deletedPods() (found []*pod) {
 
 // leastMargin returns the deleted pod that came closest to losing the race, or nil.
 func (s *scene) leastMargin() (closest *pod, least float64) {
-	if s.via() != "" {
+	if s.via() != "" || s.direct() {
 		return nil, 0 // the nodes' rules do not decide the race
 	}
 	for _, p := range s.deletedPods() {
@@ -122,7 +123,8 @@ func (s *scene) held() (found []*lines.Held) {
 			found, told[held.Pod] = append(found, held), true
 		}
 	}
-	if kind, _ := faults.Lookup(s.header.Cell.Spec.Fault.Kind); !kind.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams {
+	if kind, _ := faults.Lookup(s.header.Cell.Spec.Fault.Kind); !kind.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
+		s.header.Cell.Spec.Clients.Protocol == cell.Memcached {
 		return found
 	}
 	for _, p := range s.deletedPods() {

@@ -27,6 +27,7 @@ type recurring struct {
 var warnings = []func(*scene) risk{
 	bypassedProxy, thinProxyMargin,
 	thinMargin, failedHook, ignoredSignal, killedAnyway, heldCut, heldNotTested, routedEarly, latencyRise, hiddenByRetries,
+	thinPoolMargin, coldReplica,
 }
 
 func (s *Summary) addRisk(r risk) {

@@ -20,7 +20,7 @@ type finding struct {
 
 // inspections are in the order in which their reasons are preferred.
 var inspections = []func(*Search) finding{
-	inspectNumbering, inspectFault, inspectTraffic, inspectTarget, inspectRules, inspectSidecars, inspectLateness, inspectWatch,
+	inspectNumbering, inspectFault, inspectTraffic, inspectTarget, inspectRules, inspectSidecars, inspectLateness, inspectWatch, inspectScaling,
 }
 
 func weigh(s *Search) (void string, doubts []string) {
@@ -90,15 +90,15 @@ func inspectTarget(s *Search) finding {
 	}
 	fault := *cmp.Or(s.run.Acts.Fault, &s.run.End)
 	placed := false // whether the record names the backend of any request
+	isTarget := serves(*target)
 	for i := range s.run.Requests {
-		if r := &s.run.Requests[i]; r.T < fault && r.Backend != "" {
-			if r.Backend == target.Pod {
+		if r := &s.run.Requests[i]; r.T < fault && (r.Backend != "" || r.To != "") {
+			if r.Backend == target.Pod || r.To != "" && isTarget(r.To) {
 				return finding{}
 			}
-			placed = placed || s.replica(r.Backend).Pod != ""
+			placed = placed || r.To != "" || s.replica(r.Backend).Pod != ""
 		}
 	}
-	isTarget := serves(*target)
 	for _, connection := range s.connections {
 		if connection.T < fault {
 			if isTarget(connection.Backend) {

@@ -28,6 +28,7 @@ type Facts struct {
 	HealUpdates map[string]*Delay `json:"healUpdates,omitzero"`
 	Stall       *Stall            `json:"stall,omitempty"`
 	Sessions    *Sessions         `json:"sessions,omitempty"`
+	Cache       *Cache            `json:"cache,omitempty"`
 
 	// These depend on the kind of prediction.
 	SliceEmpty *Seconds            `json:"sliceEmpty,omitempty"`
@@ -36,6 +37,7 @@ type Facts struct {
 	Closes     map[string]*Seconds `json:"closes,omitzero"`
 	Signals    []*Seconds          `json:"signals,omitzero"`
 	Cycles     []CycleTimes        `json:"cycles,omitzero"`
+	Counts     []CountFacts        `json:"counts,omitzero"`
 }
 
 // Deletion is one replica's deletion, and the close of its listener.
@@ -72,6 +74,7 @@ func commonFacts(s *Search, p *cell.Prediction) Facts {
 		ByNode:      map[string]int{},
 		Deletion:    s.Ref(cell.FromDeletion),
 		Propagation: s.Propagation(target, origin),
+		Cache:       s.cache(),
 	}
 	for _, failure := range s.failures {
 		f.Outcomes[failure.Outcome]++
@@ -130,8 +133,9 @@ func (s *Search) kept() *int {
 	if s.header.Reference != nil {
 		return s.header.Reference.Connections
 	}
-	if kept := s.header.Cell.Spec.Clients.Kept(); kept > 0 {
-		return &kept
+	// A client that picks pods for itself has connections to them all.
+	if clients := &s.header.Cell.Spec.Clients; clients.Kept() > 0 && !clients.Direct() {
+		return new(clients.Kept())
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ package judge
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
@@ -40,6 +41,8 @@ func init() {
 		cell.Stays:    staysKind(),
 		cell.Stalls:   stallsKind(),
 		cell.Ends:     endsKind(),
+		cell.Scales:   scalesKind(),
+		cell.Keys:     keysKind(),
 	}
 }
 
@@ -76,7 +79,7 @@ func Claim(p *cell.Prediction) string {
 
 // innerOf returns the claim about failed requests that p's check also tests.
 func innerOf(p *cell.Prediction) *cell.Prediction {
-	if p.Kind == cell.Removal || p.Kind == cell.Leaves || p.Kind == cell.Stays || p.Kind == cell.Ends && !p.Tunnel {
+	if slices.Contains([]cell.PredictionKind{cell.Removal, cell.Leaves, cell.Stays, cell.Scales, cell.Keys}, p.Kind) || p.Kind == cell.Ends && !p.Tunnel {
 		return p.Failures
 	}
 	return nil

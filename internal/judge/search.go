@@ -13,6 +13,7 @@ import (
 // The kinds of fault that change what a check reads.
 const (
 	faultCrash    = "crash"
+	faultOOM      = "oom-kill"
 	faultStall    = "app-stall"
 	faultPolicy   = "authorization-policy"
 	faultZoneLoss = "zone-loss"
@@ -67,22 +68,21 @@ func NewSearch(header *record.Header, run *record.Run) *Search {
 
 func (s *Search) index(line lines.Line) {
 	subject := &s.header.Subject
-	here := func(namespace string) bool {
-		return namespace == "" || subject.Namespace == "" || namespace == subject.Namespace
-	}
 	switch l := line.(type) {
 	case *lines.Connection:
 		s.connections = append(s.connections, l)
 	case *lines.Pod:
-		if here(l.Namespace) {
+		if subject.InNamespace(l.Namespace) {
 			s.pods = append(s.pods, l)
 		}
 	case *lines.Slice:
-		if l.Service == subject.Service && here(l.Namespace) {
+		if l.Service == subject.Service && subject.InNamespace(l.Namespace) {
 			s.slices = append(s.slices, l)
 		}
-	case *lines.Rules:
-		s.rules[l.Node] = append(s.rules[l.Node], l)
+	case *lines.Rules, *lines.Pool:
+		if routes := subject.RoutesIn(l); routes != nil {
+			s.rules[routes.Node] = append(s.rules[routes.Node], routes)
+		}
 	case *lines.Hosts:
 		s.hosts[l.Node] = append(s.hosts[l.Node], &l.Rules)
 	case *lines.Transition:
@@ -257,7 +257,7 @@ func (s *Search) refOf(ref cell.Ref, pod *record.Replica) *float64 {
 
 // Origin is the stamp from which propagation counts: the target's deletion, or else a crash.
 func (s *Search) Origin() *float64 {
-	if deletion := s.Ref(cell.FromDeletion); deletion != nil || s.fault() != faultCrash {
+	if deletion := s.Ref(cell.FromDeletion); deletion != nil || s.fault() != faultCrash && s.fault() != faultOOM {
 		return deletion
 	}
 	return s.run.Acts.Fault

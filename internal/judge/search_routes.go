@@ -46,7 +46,7 @@ func (s *Search) RulesEmpty(node string, from float64) *float64 {
 }
 
 // Routes returns, by node and in order of time, the readings that decide where
-// a client's request goes: the rules, or in a sidecar mesh the sidecar's hosts.
+// a client's request goes: the rules, the client's own pool, or in a sidecar mesh the sidecar's hosts.
 func (s *Search) Routes() map[string][]*lines.Rules {
 	if cmp.Or(s.header.Cell.Spec.Cluster.Mesh, s.header.Cluster.Mesh) != "sidecar" {
 		return s.rules

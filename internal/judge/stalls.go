@@ -25,7 +25,7 @@ func checkStalls(t *trial, _ *cell.Prediction) error {
 	var during, later []*lines.Pod
 	for _, pod := range t.pods {
 		switch {
-		case !selects(t.header.Subject.Selector, pod.Labels):
+		case !t.header.Subject.Selects(pod):
 		case pod.T > *heal:
 			later = append(later, pod)
 		default:
@@ -50,13 +50,4 @@ func checkStalls(t *trial, _ *cell.Prediction) error {
 		t.value = (*float64)(t.since(heal, ready))
 	}
 	return nil
-}
-
-func selects(selector, labels map[string]string) bool {
-	for key, want := range selector {
-		if got, present := labels[key]; !present || got != want {
-			return false
-		}
-	}
-	return true
 }

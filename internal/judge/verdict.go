@@ -63,6 +63,7 @@ const (
 	Requests Unit = "{request}"
 	Replicas Unit = "{replica}"
 	Sockets  Unit = "{socket}"
+	Keys     Unit = "{key}"
 )
 
 // Quantity is a number with its unit.

@@ -84,3 +84,11 @@ func measures(name string, unit Unit) func(*cell.Prediction) Measure {
 }
 
 var failedRequests = measures("failed requests", Requests)
+
+// between words a range, as in "2 to 5 replicas" or "1 replica".
+func between(r cell.Range, noun string) string {
+	if r.Min == r.Max {
+		return Plural(r.Min, noun)
+	}
+	return Decimal(float64(r.Min)) + " to " + Plural(r.Max, noun)
+}

@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +30,8 @@ func (e *Experiment) timeForTraffic() time.Duration {
 // no client uses shows nothing.
 func (e *Experiment) aimTraffic(ctx context.Context, opening record.Opening, cast *perform.Run) error {
 	clients := e.cell.Spec.Clients
-	if clients.Kept() > 0 && opening.Target != nil && !e.balancesRequests() {
+	pinned := clients.Kept() > 0 && !clients.Direct() // a client that picks pods for itself uses them all
+	if pinned && opening.Target != nil && !e.balancesRequests() {
 		place := e.spread
 		if clients.OnTarget > 0 {
 			place = e.place
@@ -36,13 +39,13 @@ func (e *Experiment) aimTraffic(ctx context.Context, opening record.Opening, cas
 		if err := place(ctx, opening); err != nil {
 			return err
 		}
-	} else if clients.Kept() > 0 && len(cast.Dying) > 0 {
+	} else if pinned && len(cast.Dying) > 0 {
 		// A record shows the pod of a connection only in the run that opened it.
 		if _, err := callAll(ctx, e.clientConns(), wire.Reconnect, wire.None{}); err != nil {
 			return err
 		}
 	}
-	if err := sleep(ctx, e.timeForTraffic()); err != nil {
+	if err := wait.For(ctx, e.timeForTraffic()); err != nil {
 		return err
 	}
 	return cast.Prepare(ctx)

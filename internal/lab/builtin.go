@@ -10,6 +10,9 @@ import (
 	"os"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +22,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/system"
 	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/workload"
 )
 
 const (
@@ -33,8 +37,8 @@ const (
 // and names them as a user's workload would be named.
 func (e *Experiment) deployBuiltIn(ctx context.Context) (cell.Workload, error) {
 	cluster := e.session.cluster
-	config := wire.ServerConfig{Server: *e.cell.Spec.Server, Protocol: e.cell.Spec.Clients.Protocol}
-	deployed := cell.Workload{Ref: "deploy/" + cell.ServerName, Namespace: e.namespace}
+	config := wire.ServerConfig{Server: *e.cell.Spec.Server, Protocol: e.cell.Spec.Clients.Protocol, Consumes: e.cell.Spec.Autoscales()}
+	deployed := cell.Workload{Ref: string(kindOf(config.Server)) + "/" + cell.ServerName, Namespace: e.namespace, Port: strconv.Itoa(cell.ServicePort)}
 	if redis := config.Server.Redis; redis != nil {
 		image := cmp.Or(redis.Image, os.Getenv(RedisImageEnv), defaultRedisImage)
 		if err := cluster.Apply(ctx, service(e.namespace, redisName, redisPort, redisPort), redisDeployment(e.namespace, image)); err != nil {
@@ -51,7 +55,49 @@ func (e *Experiment) deployBuiltIn(ctx context.Context) (cell.Workload, error) {
 	if err != nil {
 		return deployed, err
 	}
-	return deployed, cluster.Apply(ctx, e.declareProtocol(service(e.namespace, cell.ServerName, cell.ServicePort, cell.ServerPort)), server)
+	frontend := e.declareProtocol(service(e.namespace, cell.ServerName, cell.ServicePort, cell.ServerPort))
+	fitToCell(e.cell.Spec, frontend, &server.Spec.Template)
+	return deployed, cluster.Apply(ctx, frontend, asKind(server, kindOf(config.Server)))
+}
+
+func kindOf(server cell.Server) workload.Kind {
+	return workload.Kind(cmp.Or(server.Controller, cell.Controllers[0]))
+}
+
+// asKind returns a controller of another kind for the same pods.
+func asKind(d *appsv1.Deployment, kind workload.Kind) runtime.Object {
+	switch kind {
+	case workload.ReplicaSet:
+		return &appsv1.ReplicaSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.ReplicaSetSpec{
+			Replicas: d.Spec.Replicas, MinReadySeconds: d.Spec.MinReadySeconds, Selector: d.Spec.Selector, Template: d.Spec.Template,
+		}}
+	case workload.ReplicationController:
+		return &corev1.ReplicationController{ObjectMeta: d.ObjectMeta, Spec: corev1.ReplicationControllerSpec{
+			Replicas: d.Spec.Replicas, MinReadySeconds: d.Spec.MinReadySeconds, Selector: d.Spec.Selector.MatchLabels, Template: &d.Spec.Template,
+		}}
+	}
+	return d
+}
+
+// fitToCell gives the built-in server what its clients and its fault need.
+func fitToCell(spec cell.Spec, frontend *corev1.Service, pods *corev1.PodTemplateSpec) {
+	if spec.Clients.DNS {
+		frontend.Spec.ClusterIP = corev1.ClusterIPNone
+	}
+	resources := &pods.Spec.Containers[0].Resources
+	if spec.Fault.Kind == "oom-kill" {
+		resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(cell.MemoryLimit.String())}
+	}
+	if !spec.Autoscales() {
+		return
+	}
+	resources.Requests = corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse(cell.AutoscaledCPU.String()), corev1.ResourceMemory: resource.MustParse(cell.AutoscaledMemory.String()),
+	}
+	// A second Service would double each change of the endpoints, and so delay kube-proxy.
+	frontend.Spec.Ports[0].Name = "traffic"
+	frontend.Spec.Ports = append(frontend.Spec.Ports, corev1.ServicePort{Name: "load", Port: cell.LoadPort})
+	pods.Annotations = map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": strconv.Itoa(cell.LoadPort)}
 }
 
 func appLabels(name string) map[string]string { return map[string]string{"app": name} }
@@ -96,7 +142,9 @@ func serverDeployment(namespace, image string, config wire.ServerConfig) (*appsv
 	if server.PreStop > 0 {
 		container.Lifecycle = &corev1.Lifecycle{PreStop: preStop(server)}
 	}
-	return deployment(namespace, cell.ServerName, server.Replicas, spec), nil
+	d := deployment(namespace, cell.ServerName, server.Replicas, spec)
+	d.Spec.MinReadySeconds = int32(wholeSeconds(server.MinReady))
+	return d, nil
 }
 
 // preStop is the native sleep where the API takes it: whole seconds, within the grace period.

@@ -53,6 +53,7 @@ func (e *Experiment) createClients(ctx context.Context) error {
 func (e *Experiment) clientSpec(node string) corev1.PodSpec {
 	spec := system.PodSpec(e.session.image, system.RoleClient)
 	spec.NodeName, spec.Tolerations = node, system.TolerateEverything
+	spec.AutomountServiceAccountToken = new(e.cell.Spec.Clients.Route != nil)
 	return spec
 }
 
@@ -96,13 +97,18 @@ func (e *Experiment) attachClients(ctx context.Context) error {
 // traffic is what client i sends. The clients' requests are spread evenly over a period.
 func (e *Experiment) traffic(i int) wire.Traffic {
 	service := e.workload.Service
+	to := address(service.Spec.ClusterIP, int(e.workload.Port.Port))
+	if e.discovery != nil {
+		to = e.anyPod()
+	}
 	return e.reroute(wire.Traffic{
-		Address: address(service.Spec.ClusterIP, int(e.workload.Port.Port)),
-		Host:    cmp.Or(e.options.Host, HostOf(service)),
-		Clients: e.cell.Spec.Clients,
-		BuiltIn: e.builtIn(),
-		GRPC:    e.grpc,
-		Phase:   float64(i) / float64(len(e.clients)),
+		Address:   to,
+		Discovery: e.discovery,
+		Host:      cmp.Or(e.options.Host, HostOf(service)),
+		Clients:   e.cell.Spec.Clients,
+		BuiltIn:   e.builtIn(),
+		GRPC:      e.grpc,
+		Phase:     float64(i) / float64(len(e.clients)),
 	})
 }
 

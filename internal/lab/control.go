@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"cmp"
 	"context"
 	"fmt"
@@ -28,7 +30,7 @@ func (e *Experiment) control(ctx context.Context) error {
 	}
 	if warmup := e.cell.Spec.Workload.Warmup; warmup > 0 {
 		e.report("warming up for " + warmup.String())
-		if err := sleep(ctx, warmup.Std()); err != nil {
+		if err := wait.For(ctx, warmup.Std()); err != nil {
 			return err
 		}
 	}
@@ -54,7 +56,7 @@ func (e *Experiment) watchTraffic(ctx context.Context) (start, end float64, err 
 	if start, err = e.session.now(ctx); err != nil {
 		return 0, 0, err
 	}
-	if err := sleep(ctx, max(controlFor, e.timeForTraffic())); err != nil {
+	if err := wait.For(ctx, max(controlFor, e.timeForTraffic())); err != nil {
 		return 0, 0, err
 	}
 	if end, err = e.session.now(ctx); err != nil {
@@ -183,13 +185,4 @@ func (e *Experiment) ingressPolicy(ctx context.Context) string {
 		}
 	}
 	return ""
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -56,6 +56,9 @@ func (e *Experiment) deploy(ctx context.Context) (err error) {
 	} else {
 		e.report(fmt.Sprintf("starting the clients for %s, through %s", e.workload.Ref(), e.way()))
 	}
+	if err := e.findPools(ctx); err != nil {
+		return err
+	}
 	if err := e.createClients(ctx); err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func (e *Experiment) awaitRoom(ctx context.Context) error {
 
 func (e *Experiment) resolve(ctx context.Context, want cell.Workload) (err error) {
 	cluster := e.session.cluster
-	if e.workload, err = workload.Resolve(ctx, cluster.Client, cluster.Namespace, want); err != nil {
+	if e.workload, err = workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, want, e.cell.Spec.Clients); err != nil {
 		return err
 	}
 	if want.Dependency != "" {
@@ -140,10 +143,6 @@ func (e *Experiment) createNamespace(ctx context.Context) error {
 	return cluster.Apply(ctx, e.ownNamespace(), &corev1.ServiceAccount{ObjectMeta: system.Meta(e.namespace, "default")})
 }
 
-func scopeOf(w *workload.Workload) wire.Scope {
-	return wire.Scope{Namespace: w.Namespace, Selector: w.Selector, Service: w.Service.Name, PortName: w.Port.Name}
-}
-
 // focus turns the watcher and the agents to this experiment and starts its traffic, in place of any other's.
 func (e *Experiment) focus(ctx context.Context) error {
 	s := e.session
@@ -161,9 +160,12 @@ func (e *Experiment) focus(ctx context.Context) error {
 	}
 	e.feed.view.Reset()
 	s.focus.Store(e)
-	scopes := []wire.Scope{scopeOf(e.workload)}
+	scopes := []wire.Scope{e.workload.Scope()}
+	if e.cell.Spec.Autoscales() {
+		scopes[0].Autoscaled = string(e.workload.Kind) + "/" + e.workload.Name
+	}
 	if e.dependency != nil {
-		scopes = append(scopes, scopeOf(e.dependency))
+		scopes = append(scopes, e.dependency.Scope())
 	}
 	if err := s.watch(ctx, append(scopes, e.ztunnelScopes()...), e.frontend()); err != nil {
 		return err
@@ -191,7 +193,10 @@ func (e *Experiment) blur() {
 }
 
 func (e *Experiment) frontend() wire.Service {
-	return wire.Service{ClusterIP: e.workload.Service.Spec.ClusterIP, Port: int(e.workload.Port.Port)}
+	if e.discovery != nil {
+		return wire.Service{Bypassed: true, Metered: e.cell.Spec.Autoscales()}
+	}
+	return wire.Service{ClusterIP: e.workload.Service.Spec.ClusterIP, Port: int(e.workload.Port.Port), Metered: e.cell.Spec.Autoscales()}
 }
 
 func (s *Session) watch(ctx context.Context, scopes []wire.Scope, service wire.Service) error {
@@ -204,7 +209,11 @@ func (s *Session) watch(ctx context.Context, scopes []wire.Scope, service wire.S
 
 // startTraffic waits for the routes first: a connect that finds none would leave a stale entry, or a long back-off.
 func (e *Experiment) startTraffic(ctx context.Context) error {
-	if err := e.await(ctx, e.readyTimeout(), e.rest().missingRoutes); err != nil {
+	missing := e.rest().missingRoutes
+	if e.discovery != nil {
+		missing = e.rest().missingEndpoints // the clients learn of the pods only once they have started
+	}
+	if err := e.await(ctx, e.readyTimeout(), missing); err != nil {
 		return err
 	}
 	if err := e.lookUpMethod(ctx); err != nil {
@@ -236,12 +245,17 @@ func (e *Experiment) await(ctx context.Context, limit time.Duration, missing fun
 	return err
 }
 
-// tearDown removes the experiment's namespace, even after ctx has ended.
+// tearDown removes what the experiment has put into the cluster, even after ctx has ended.
 func (e *Experiment) tearDown(ctx context.Context) error {
+	return errors.Join(e.removeNamespace(ctx), e.restoreZtunnel(ctx), e.putBack(ctx))
+}
+
+func (e *Experiment) removeNamespace(ctx context.Context) error {
 	interrupted := ctx.Err() != nil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 	defer cancel()
 	if e.session.focus.Load() == e {
+		e.clearKeys(ctx)
 		e.blur()
 		quick, cancel := context.WithTimeout(ctx, 3*time.Second)
 		_ = e.flushHandshakes(quick)                    // or they expire in two minutes
@@ -257,6 +271,7 @@ func (e *Experiment) tearDown(ctx context.Context) error {
 		return nil
 	}
 	e.emptyNamespace(ctx)
+	e.revokeWatch(ctx)
 	if _, err := e.session.claim.Undo(ctx, e.namespaceObject()); err != nil || !interrupted {
 		return err
 	}
@@ -273,6 +288,7 @@ func (e *Experiment) emptyNamespace(ctx context.Context) {
 	}
 	_ = client.AppsV1().Deployments(e.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 	_ = client.AppsV1().ReplicaSets(e.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	_ = client.CoreV1().ReplicationControllers(e.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 	_ = client.CoreV1().Pods(e.namespace).DeleteCollection(ctx, now, metav1.ListOptions{})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/manifest"
@@ -20,6 +21,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/route"
 	"github.com/kubectl-lab/kubectl-lab/internal/version"
+	"github.com/kubectl-lab/kubectl-lab/internal/view"
 	"github.com/kubectl-lab/kubectl-lab/internal/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/workload"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -68,6 +70,10 @@ type Experiment struct {
 	bypassed []string
 	// grpc is nil unless the cell names a gRPC method.
 	grpc *wire.GRPCCall
+	// discovery is nil unless the clients pick pods for themselves.
+	discovery *wire.Discovery
+	// autoscaler is nil unless the fault has one.
+	autoscaler *cell.Autoscaler
 	// unfocus stops what follows the workload while the experiment has the session's focus.
 	unfocus func()
 
@@ -92,6 +98,9 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 	if err := fits(c.Spec.Cluster, s.about, s.cluster.Nodes); err != nil {
 		return nil, err
 	}
+	if err := CheckMetrics(ctx, s.cluster, c); err != nil {
+		return nil, err
+	}
 	for c.Spec.Seed == 0 {
 		c.Spec.Seed = int64(rand.Int32()) // small enough for any JSON reader
 	}
@@ -100,9 +109,9 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
 		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups, noRepeats: options.Command != nil},
 	}
-	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.awaitRoute, e.control, e.startRecord} {
+	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.awaitRoute, e.awaitResolved, e.control, e.beginFault, e.startRecord} {
 		if err := step(ctx); err != nil {
-			return nil, errors.Join(err, e.tearDown(ctx), e.restoreZtunnel(ctx))
+			return nil, errors.Join(err, e.tearDown(ctx))
 		}
 	}
 	return e, nil
@@ -122,9 +131,9 @@ func ReadyTimeout(w cell.Workload) time.Duration {
 	return cmp.Or(w.ReadyTimeout.Std(), defaultReadyTimeout)
 }
 
-// patience bounds a wait for the workload to come to rest after a fault, in which every pod may use its grace.
+// patience bounds a wait for the workload to come to rest after a fault, in which every pod may use its grace and its minReadySeconds.
 func (e *Experiment) patience() time.Duration {
-	return e.readyTimeout() + time.Duration(e.workload.Replicas)*e.workload.Subject(nil).Grace.Std()
+	return e.readyTimeout() + time.Duration(e.workload.Replicas)*(e.workload.Subject(nil).Grace+e.workload.MinReady).Std()
 }
 
 // Plan returns the plan of a cell's fault. The workload is nil for the built-in server.
@@ -132,7 +141,7 @@ func Plan(c cell.Cell, w *workload.Workload) (faults.Plan, error) {
 	// The runner itself spreads or places the kept connections.
 	subject := faults.Subject{Kept: c.Spec.Clients.Kept() > 0}
 	if server := c.Spec.Server; c.Spec.Workload == nil {
-		subject.Kind, subject.Replicas = string(workload.Deployment), server.Replicas
+		subject.Kind, subject.Replicas = string(kindOf(*server)), server.Replicas
 		subject.BuiltIn, subject.Dependency = true, server.Redis != nil
 	} else {
 		subject.Kind, subject.Replicas, subject.Dependency = string(w.Kind), w.Replicas, c.Spec.Workload.Dependency != ""
@@ -146,9 +155,13 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view, Mesh: e.mesh.Mesh,
 		Agents: e.session.system.Agents, Clients: map[string]perform.Client{},
 		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Command: e.options.Command,
+		Spec: e.cell.Spec, Say: e.report,
+		SoFar: func(now float64) (*record.Header, *record.Run) {
+			return &e.header, e.feed.soFar(record.Closing{End: now})
+		},
 	}
 	if e.dependency != nil {
-		scene.Dependency = new(scopeOf(e.dependency))
+		scene.Dependency = new(e.dependency.Scope())
 	}
 	for _, c := range e.clients {
 		scene.Clients[c.node()] = perform.Client{Conn: c.conn, Container: c.container()}
@@ -157,6 +170,26 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 		return unsupported{err}
 	}
 	return err
+}
+
+// beginFault lets an autoscaler settle first, so that the record has the replicas as they are at rest.
+func (e *Experiment) beginFault(ctx context.Context) (err error) {
+	if e.autoscaler, err = e.fault.Begin(ctx); err != nil || e.autoscaler == nil {
+		return err
+	}
+	return e.awaitWorkloads(ctx)
+}
+
+// CheckMetrics says so if a cell needs a metrics API that the cluster lacks. It only reads.
+func CheckMetrics(ctx context.Context, kind *kube.Cluster, c cell.Cell) error {
+	if !c.Spec.Fault.Needs().Metrics {
+		return nil
+	}
+	if err := cluster.CheckMetrics(ctx, kind.Client); err != nil {
+		at, _ := cluster.Locate(&kind.Nodes[0]) // Connect has seen that it is kind's
+		return unsupported{fmt.Errorf(`%s needs a metrics API, and %w: run "kubectl lab up --name %s --metrics-server"`, c.Spec.Fault.Kind, err, at.Cluster)}
+	}
+	return nil
 }
 
 func (e *Experiment) startRecord(ctx context.Context) error {
@@ -173,7 +206,8 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		sample = &pods[0]
 	}
 	subject := e.workload.Subject(sample)
-	subject.Bypassed, subject.Streams = e.bypassed, e.streams()
+	subject.Bypassed, subject.Streams, subject.Autoscaler = e.bypassed, e.streams(), e.autoscaler
+	e.feed.view.Read(func(state *view.State) { facts.Endpoints = len(readyBackends(sliceOf(state, e.workload))) })
 	facts.Subject, facts.Mesh = &subject, e.mesh.facts()
 
 	c := e.cell
@@ -209,7 +243,7 @@ func (e *Experiment) LastRun() *record.Run { return e.lastRun }
 // Finish removes what the experiment deployed, and judges its record. It does both even after ctx has ended.
 func (e *Experiment) Finish(ctx context.Context) (*analysis.Result, error) {
 	e.phase("cleaning up")
-	cleanErr := errors.Join(e.tearDown(ctx), e.restoreZtunnel(ctx), e.putBack(ctx))
+	cleanErr := e.tearDown(ctx)
 	if err := e.writer.Flush(); err != nil {
 		return nil, errors.Join(cleanErr, e.writer.Close())
 	}
@@ -225,11 +259,14 @@ func (e *Experiment) Finish(ctx context.Context) (*analysis.Result, error) {
 
 // putBack leaves a user's workload as it was found.
 func (e *Experiment) putBack(ctx context.Context) error {
+	if e.fault == nil {
+		return nil
+	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 	defer cancel()
 	rolling, err := e.fault.Finish(cleanup)
 	switch {
-	case err != nil || e.builtIn():
+	case err != nil || e.builtIn() || e.writer == nil: // with no record, there was no run
 		return err
 	case ctx.Err() == nil:
 		return e.awaitWorkloads(ctx)

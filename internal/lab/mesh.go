@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"cmp"
 	"context"
 	"errors"
@@ -77,6 +79,8 @@ func fitsMode(spec cell.Spec, mode string) error {
 	switch {
 	case want != "" && want != mode:
 		return unsupported{fmt.Errorf("the cell needs pods that are in the mesh in %s mode, and these are %s", want, inWords(mode))}
+	case mode != "" && spec.Clients.Direct():
+		return unsupported{errors.New("these pods are in a mesh, whose proxies would pick the pods in the clients' place: leave out --route and --dns")}
 	case mode == "" && spec.Fault.Needs().Mesh:
 		return unsupported{fmt.Errorf("%s does nothing to pods outside the mesh: label their namespace to join it, and restart them", spec.Fault.Kind)}
 	}
@@ -197,5 +201,5 @@ func (e *Experiment) awaitAccessLogs(ctx context.Context) error {
 	if e.mesh.Mode != mesh.Sidecar {
 		return nil
 	}
-	return errors.Join(sleep(ctx, logLag), e.session.flush(ctx))
+	return errors.Join(wait.For(ctx, logLag), e.session.flush(ctx))
 }

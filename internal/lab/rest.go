@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/view"
+	"github.com/kubectl-lab/kubectl-lab/internal/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/workload"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -29,14 +30,16 @@ type rest struct {
 	clients []string
 	// sidecars are the clients that have one.
 	sidecars []client
+	// discovery is nil unless the clients pick pods for themselves.
+	discovery *wire.Discovery
 }
 
 func (r rest) missing(state *view.State) string {
 	return cmp.Or(r.missingRoutes(state), r.missingTraffic(state))
 }
 
-// missingRoutes checks all but the traffic.
-func (r rest) missingRoutes(state *view.State) string {
+// missingEndpoints checks the nodes, the pods and the EndpointSlices.
+func (r rest) missingEndpoints(state *view.State) string {
 	for _, node := range r.nodes {
 		if seen := state.Nodes[node]; seen == nil || !seen.Ready {
 			return fmt.Sprintf("node %s is not ready", node)
@@ -47,17 +50,39 @@ func (r rest) missingRoutes(state *view.State) string {
 			return missing
 		}
 	}
-	if missing := missingPods(state, r.workload, r.replicas); missing != "" {
+	if hpa := state.Autoscaler; hpa != nil && hpa.Desired > 0 {
+		r.replicas = hpa.Desired
+	}
+	return missingPods(state, r.workload, r.replicas)
+}
+
+// routesOf returns where a node's client reaches the workload, or nil if that is not known.
+func (r rest) routesOf(state *view.State, node string) *lines.Rules {
+	if pool := state.Pools[view.Pool{Node: node, Service: view.Name{Namespace: r.workload.Namespace, Name: r.workload.Service.Name}}]; pool != nil {
+		return &pool.Rules
+	}
+	return state.Rules[node]
+}
+
+// missingRoutes checks all but the traffic. A client that resolves a name does so again only
+// when a connection ends, so at rest it need not know every pod.
+func (r rest) missingRoutes(state *view.State) string {
+	if missing := r.missingEndpoints(state); missing != "" || r.discovery != nil && r.discovery.DNS != "" {
 		return missing
 	}
+	return r.staleRoutes(state)
+}
+
+// staleRoutes checks that every client reaches the ready endpoints, and no others.
+func (r rest) staleRoutes(state *view.State) string {
 	ready := readyBackends(sliceOf(state, r.workload))
 	for _, node := range r.nodes {
-		rules := state.Rules[node]
+		rules := r.routesOf(state, node)
 		if rules == nil {
 			return fmt.Sprintf("the rules of node %s have not been read", node)
 		}
 		stale := slices.ContainsFunc(rules.Backends, func(backend string) bool { return !slices.Contains(ready, backend) })
-		if stale || len(rules.Backends) == 0 || len(rules.Backends) < len(ready) && !prefersNearby(r.workload.Service) {
+		if stale || len(rules.Backends) == 0 || len(rules.Backends) < len(ready) && (r.discovery != nil || !prefersNearby(r.workload.Service)) {
 			return fmt.Sprintf("node %s routes to %v, and the ready endpoints are %v", node, rules.Backends, ready)
 		}
 	}
@@ -66,10 +91,10 @@ func (r rest) missingRoutes(state *view.State) string {
 
 func (r rest) missingTraffic(state *view.State) string {
 	for _, node := range r.clients {
-		switch traffic := state.Clients[node]; {
+		switch traffic, routes := state.Clients[node], r.routesOf(state, node); {
 		case traffic.LastFailure > 0 && traffic.LastSuccess < traffic.LastFailure+calmFor:
 			return fmt.Sprintf("requests from node %s still fail (%s)", node, traffic.LastOutcome)
-		case state.Rules[node] == nil || traffic.LastSuccess < state.Rules[node].T:
+		case routes == nil || traffic.LastSuccess < routes.T:
 			return fmt.Sprintf("no request from node %s has succeeded yet", node)
 		}
 	}

@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"cmp"
 	"context"
 	"errors"
@@ -86,7 +88,7 @@ func (e *Experiment) count(run judge.Assessment, took time.Duration) {
 }
 
 func (e *Experiment) rest() rest {
-	r := rest{workload: e.workload, dependency: e.dependency, replicas: e.workload.Replicas, nodes: e.session.nodeNames()}
+	r := rest{workload: e.workload, dependency: e.dependency, replicas: e.workload.Replicas, nodes: e.session.nodeNames(), discovery: e.discovery}
 	for _, c := range e.clients {
 		r.clients = append(r.clients, c.node())
 	}
@@ -116,7 +118,7 @@ func (e *Experiment) awaitRest(ctx context.Context) error {
 		if missing := r.missing(state); missing != "" {
 			return missing
 		}
-		if state.Latest+lead < r.proxyIdleAt(state, e.session.about.MinSyncPeriod.Std()) {
+		if e.discovery == nil && state.Latest+lead < r.proxyIdleAt(state, e.session.about.MinSyncPeriod.Std()) {
 			return "the Service's endpoints keep changing"
 		}
 		return ""
@@ -127,10 +129,19 @@ func (e *Experiment) awaitRest(ctx context.Context) error {
 	if err := e.awaitProxy(ctx); err != nil {
 		return err
 	}
+	if err := e.awaitResolved(ctx); err != nil {
+		return err
+	}
+	if err := e.fillKeys(ctx); err != nil {
+		return err
+	}
 	return e.retrack(ctx)
 }
 
 func (e *Experiment) flushHandshakes(ctx context.Context) error {
+	if e.discovery != nil {
+		return nil // an entry for a pod's own address leads nowhere else
+	}
 	if _, err := callAll(ctx, e.session.system.Agents, wire.FlushHandshakes, wire.None{}); err != nil {
 		return fmt.Errorf("flush old handshakes: %w", err)
 	}
@@ -175,7 +186,7 @@ func (e *Experiment) perform(ctx context.Context, cast *perform.Run) (closing re
 			return closing, held, err
 		}
 	}
-	if err := sleep(ctx, time.Duration(e.phases.Float64()*float64(e.phaseRange()))); err != nil {
+	if err := wait.For(ctx, time.Duration(e.phases.Float64()*float64(e.phaseRange()))); err != nil {
 		return closing, held, err
 	}
 	e.phase("fault")
@@ -186,12 +197,16 @@ func (e *Experiment) perform(ctx context.Context, cast *perform.Run) (closing re
 	if err := e.observe(ctx, cast, &closing); err != nil {
 		return closing, held, err
 	}
+	e.countKeys(ctx, closing)
 	e.concludeTraffic(closing)
 	return closing, held, e.awaitAccessLogs(ctx)
 }
 
 func (e *Experiment) opening(cast *perform.Run) record.Opening {
 	opening := record.Opening{Index: e.tally.index(), Warmup: e.tally.warmingUp(), Paused: cast.Paused, Needs: append(e.trafficNeeds(), cast.Needs...)}
+	if e.caches() {
+		opening.Needs = append(opening.Needs, keysCounted)
+	}
 	e.feed.view.Read(func(state *view.State) {
 		slice := sliceOf(state, e.workload)
 		for _, pod := range livePods(state, e.workload) {
@@ -232,9 +247,9 @@ func (e *Experiment) graceful() bool {
 }
 
 // holdsRequests leaves out the built-in server, whose drain is known, sidecars, which would
-// hold the request in its place, and streams, which are always in flight.
+// hold the request in its place, streams, which are always in flight, and memcached, which has no slow request.
 func (e *Experiment) holdsRequests() bool {
-	return e.graceful() && !e.builtIn() && e.mesh.Mode != mesh.Sidecar && !e.streams()
+	return e.graceful() && !e.builtIn() && e.mesh.Mode != mesh.Sidecar && !e.streams() && !e.caches()
 }
 
 // phaseRange is the period of the timer that will notice the fault. Without a random
@@ -313,7 +328,7 @@ func (e *Experiment) outlastWindows(ctx context.Context, closing record.Closing)
 			until = max(until, *from+float64(p.Band.Hi)*1000+judge.Noise)
 		}
 	}
-	if err := sleep(ctx, duration(until-now)); err != nil {
+	if err := wait.For(ctx, duration(until-now)); err != nil {
 		return 0, err
 	}
 	return e.session.now(ctx)

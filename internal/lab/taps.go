@@ -15,7 +15,7 @@ import (
 // startTaps has the agents follow what chooses the pod, where that is not kube-proxy.
 // Until life ends, it keeps them told of the replicas' sidecars.
 func (e *Experiment) startTaps(ctx, life context.Context, running *sync.WaitGroup) error {
-	if e.mesh.Mode == "" && e.session.about.Dataplane != cluster.Cilium {
+	if e.discovery != nil || e.mesh.Mode == "" && e.session.about.Dataplane != cluster.Cilium {
 		return nil
 	}
 	told := map[string][]wire.Tapping{}

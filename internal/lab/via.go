@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"cmp"
 	"context"
 	"errors"
@@ -53,6 +55,9 @@ func (e *Experiment) findRoute(ctx context.Context) (err error) {
 
 // way names what the clients dial.
 func (e *Experiment) way() string {
+	if e.cell.Spec.Clients.Direct() {
+		return "their own view of the pods of svc/" + e.workload.Service.Name
+	}
 	if e.route == nil {
 		return fmt.Sprintf("svc/%s port %d", e.workload.Service.Name, e.workload.Port.Port)
 	}
@@ -108,7 +113,7 @@ func (e *Experiment) awaitProxy(ctx context.Context) error {
 		return err
 	}
 	// A request to a pod that has gone fails only at its timeout.
-	if err := sleep(ctx, e.timeForTraffic()); err != nil {
+	if err := wait.For(ctx, e.timeForTraffic()); err != nil {
 		return err
 	}
 	now, err := e.session.now(ctx)

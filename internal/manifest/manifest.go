@@ -134,19 +134,19 @@ func rank(o object) int {
 	switch o.GetKind() {
 	case "Namespace", "CustomResourceDefinition":
 		return 0
-	case "Deployment", "StatefulSet", "DaemonSet", "Job", "Pod":
+	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "Pod":
 		return 2
 	}
 	return 1
 }
 
-// Controllers returns the set's Deployments, StatefulSets and DaemonSets, with only
+// Controllers returns the set's Deployments and other controllers, with only
 // their kinds and names. An empty namespace is the default one.
 func (s Set) Controllers() []*workload.Controller {
 	var controllers []*workload.Controller
 	for _, o := range s {
 		kind := workload.Kind(o.GetKind())
-		if o.GroupVersionKind().Group == "apps" && slices.Contains([]workload.Kind{workload.Deployment, workload.StatefulSet, workload.DaemonSet}, kind) {
+		if kind.IsController() && o.GetAPIVersion() == kind.APIVersion() {
 			controllers = append(controllers, &workload.Controller{Kind: kind, Namespace: o.GetNamespace(), Name: o.GetName()})
 		}
 	}

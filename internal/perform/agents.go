@@ -1,6 +1,8 @@
 package perform
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,6 +21,7 @@ import (
 // harms holds the order for each step that an agent carries out.
 var harms = map[faults.Op]wire.NodeFault{
 	faults.OpKill:          {Op: wire.OpKill},
+	faults.OpExhaust:       {Op: wire.OpExhaust},
 	faults.OpStop:          {Op: wire.OpStop},
 	faults.OpStall:         {Op: wire.OpSeam, Seam: wire.SeamStall},
 	faults.OpFailRequests:  {Op: wire.OpSeam, Seam: wire.SeamCannotServe},
@@ -190,7 +193,7 @@ func insist[A, R any](ctx context.Context, conn *wire.Conn, method wire.Method[A
 		if !errors.Is(err, wire.ErrCut) {
 			return result, err
 		}
-		if err := sleep(ctx, pollEvery); err != nil {
+		if err := wait.For(ctx, pollEvery); err != nil {
 			return result, fmt.Errorf("%w: %w", wire.ErrCut, err)
 		}
 	}

@@ -54,7 +54,7 @@ func (r *Run) scale(ctx context.Context, step faults.Step) (outcome, error) {
 	if step.On == faults.Dependency && !step.Undo {
 		r.dependencyPods = r.podsOf(faults.Dependency) // a later cycle removes their successors
 	}
-	if step.On == faults.Replicas && r.scene.Workload.Kind == workload.Deployment {
+	if step.On == faults.Replicas && r.scene.Workload.Kind != workload.StatefulSet {
 		if err := r.markSurplus(ctx, !step.Undo); err != nil {
 			return outcome{}, err
 		}

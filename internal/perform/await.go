@@ -1,6 +1,7 @@
 package perform
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -13,9 +14,9 @@ import (
 const pollEvery = 100 * time.Millisecond
 
 // await waits until pending has nothing to say. If ctx ends first, the error has its last word.
-func (r *Run) await(ctx context.Context, pending func(*view.State) string) error {
+func (f *Fault) await(ctx context.Context, pending func(*view.State) string) error {
 	var what string
-	err := r.scene.View.Await(ctx, func(state *view.State) bool {
+	err := f.scene.View.Await(ctx, func(state *view.State) bool {
 		what = pending(state)
 		return what == ""
 	})
@@ -58,12 +59,14 @@ func (r *Run) awaitDeleting(ctx context.Context, pods []*lines.Pod) error {
 	})
 }
 
-func (r *Run) awaitRestart(ctx context.Context, _ faults.Step) (outcome, error) {
+func (r *Run) awaitRestart(ctx context.Context, step faults.Step) (outcome, error) {
 	var result outcome
 	err := r.await(ctx, func(state *view.State) string {
 		switch now := current(state, r.Target); {
 		case now == nil:
 			result = outcome{missing: true, detail: r.Target.Name + " was deleted before it restarted"}
+		case restarts(now) > restarts(r.Target) && step.Yields == faults.OOMKilled:
+			result = outOfMemory(now, r.scene.Workload.Container)
 		case restarts(now) > restarts(r.Target):
 			result.detail = fmt.Sprintf("the restart count of %s went from %d to %d", now.Name, restarts(r.Target), restarts(now))
 		default:
@@ -72,6 +75,17 @@ func (r *Run) awaitRestart(ctx context.Context, _ faults.Step) (outcome, error) 
 		return ""
 	})
 	return result, err
+}
+
+// outOfMemory reads the kubelet's reason for a container's last exit.
+func outOfMemory(pod *lines.Pod, container string) outcome {
+	reason := "none"
+	for _, status := range pod.Containers {
+		if status.Name == container {
+			reason = cmp.Or(status.Reason, reason)
+		}
+	}
+	return outcome{missing: reason != "OOMKilled", detail: fmt.Sprintf("container %s of %s restarted, and the reason for its exit is %s", container, pod.Name, reason)}
 }
 
 func (r *Run) awaitReady(ctx context.Context, step faults.Step) (outcome, error) {

@@ -22,6 +22,7 @@ import (
 func (f *Fault) check(ctx context.Context) error {
 	for _, check := range []func(context.Context) error{
 		f.checkWorkers, f.checkAgents, f.checkKubeProxy, f.checkStrategy, f.checkScaleIn, f.checkDependency, f.countNudges,
+		f.checkMemoryLimit, f.findAutoscaler,
 	} {
 		if err := check(ctx); err != nil {
 			return fmt.Errorf("%s cannot work here: %w", f.plan.Spec.Kind, err)
@@ -91,6 +92,8 @@ func (f *Fault) checkStrategy(ctx context.Context) error {
 			return fmt.Errorf(`%s is paused: run "kubectl rollout resume %[1]s" first`, w.Ref())
 		}
 		return err
+	case workload.ReplicaSet, workload.ReplicationController:
+		return fmt.Errorf("a new template replaces no pod of %s: try pod-deletion", w.Ref())
 	case workload.StatefulSet:
 		s, err := apps.StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 		if err != nil {
@@ -113,15 +116,36 @@ func (f *Fault) checkStrategy(ctx context.Context) error {
 }
 
 func (f *Fault) checkScaleIn(ctx context.Context) error {
-	w := f.scene.Workload
-	if w.Kind != workload.StatefulSet || !f.does(faults.OpScale, faults.Replicas) {
+	if f.scene.Workload.Kind != workload.StatefulSet || !f.does(faults.OpScale, faults.Replicas) {
 		return nil
 	}
+	return f.checkOwnClaims(ctx)
+}
+
+func (f *Fault) checkOwnClaims(ctx context.Context) error {
+	w := f.scene.Workload
 	s, err := f.scene.Client.AppsV1().StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	return checkKeepsClaims(s)
+}
+
+// checkMemoryLimit reads a pod, since a LimitRange may have given it what the template lacks.
+func (f *Fault) checkMemoryLimit(ctx context.Context) error {
+	if !f.does(faults.OpExhaust, faults.Target) {
+		return nil
+	}
+	w := f.scene.Workload
+	pods, err := w.Pods(ctx, f.scene.Client)
+	for i := range pods {
+		for _, container := range workload.RunningContainers(&pods[i].Spec) {
+			if container.Name == w.Container && container.Resources.Limits.Memory().IsZero() && pods[i].DeletionTimestamp == nil {
+				return fmt.Errorf("container %s of %s has no memory limit to pass: set resources.limits.memory, or try crash", container.Name, w.Ref())
+			}
+		}
+	}
+	return err
 }
 
 func (f *Fault) checkDependency(ctx context.Context) error {

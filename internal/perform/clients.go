@@ -14,13 +14,11 @@ func (r *Run) pause(ctx context.Context, step faults.Step) (outcome, error) {
 	if !step.Undo {
 		return r.tellClients(ctx, step, wire.Pause)
 	}
-	if step.On == faults.Node {
-		// This client sat out the run. Servers may have closed its connections while it could not hear them.
-		if result, err := r.tellClients(ctx, step, wire.Reconnect); err != nil {
-			return result, err
-		}
-	}
 	return r.tellClients(ctx, step, wire.Resume)
+}
+
+func (r *Run) reconnect(ctx context.Context, step faults.Step) (outcome, error) {
+	return r.tellClients(ctx, step, wire.Reconnect)
 }
 
 func (r *Run) tellClients(ctx context.Context, step faults.Step, order wire.Method[wire.None, wire.None]) (outcome, error) {

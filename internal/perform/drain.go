@@ -1,6 +1,8 @@
 package perform
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +67,7 @@ func (r *Run) evictOnceAllowed(ctx context.Context, pod *lines.Pod, atRest bool)
 		if atRest && time.Since(began) > budgetLag {
 			return outcome{}, fmt.Errorf("%w, with every replica ready, so a real drain would hang too: add a replica or loosen the PodDisruptionBudget", err)
 		}
-		if waitErr := sleep(ctx, evictEvery); waitErr != nil {
+		if waitErr := wait.For(ctx, evictEvery); waitErr != nil {
 			return outcome{}, fmt.Errorf("%w: %w", waitErr, err)
 		}
 	}
@@ -87,7 +89,7 @@ func (r *Run) awaitMoved(ctx context.Context, step faults.Step) (outcome, error)
 		if placed, stuck := countPlaced(pods.Items); placed >= w.Replicas || stuck {
 			return result, nil
 		}
-		if err := sleep(ctx, pollEvery); err != nil {
+		if err := wait.For(ctx, pollEvery); err != nil {
 			return result, fmt.Errorf("%w: the evicted pods have no successors", err)
 		}
 	}

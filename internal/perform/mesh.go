@@ -1,6 +1,8 @@
 package perform
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"cmp"
 	"context"
 	"errors"
@@ -131,7 +133,7 @@ func (r *Run) awaitZtunnelPolicy(ctx context.Context) error {
 		if behind == "" {
 			return nil
 		}
-		if err := sleep(ctx, pollEvery); err != nil {
+		if err := wait.For(ctx, pollEvery); err != nil {
 			return fmt.Errorf("%w: the ztunnel on %s has not taken the change", err, behind)
 		}
 	}
@@ -221,8 +223,4 @@ func renewals(before, after map[string][]wire.Certificate, now float64) (detail 
 		}
 	}
 	return fmt.Sprintf("%d certificates expired and were renewed", renewed), renewed == 0
-}
-
-func (r *Run) reconnect(ctx context.Context, step faults.Step) (outcome, error) {
-	return r.tellClients(ctx, step, wire.Reconnect)
 }

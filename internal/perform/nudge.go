@@ -1,6 +1,8 @@
 package perform
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"context"
 	"time"
 
@@ -33,7 +35,7 @@ func (r *Run) nudge(ctx context.Context, step faults.Step) (outcome, error) {
 			Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}},
 		}, metav1.CreateOptions{})
 		for left := r.nudges - 1; err == nil; left-- {
-			if err := sleep(ctx, syncBeginsIn); err != nil || left == 0 {
+			if err := wait.For(ctx, syncBeginsIn); err != nil || left == 0 {
 				return err
 			}
 			service.Spec.Ports[0].Port++

@@ -1,6 +1,8 @@
 package perform
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"cmp"
 	"context"
 	"errors"
@@ -41,6 +43,8 @@ type Run struct {
 	open     []faults.Step
 	evidence []*lines.Evidence
 	mesh     meshRun
+	// loaded is when the latest step of the load began.
+	loaded float64
 }
 
 type stepKey struct {
@@ -71,7 +75,7 @@ func (r *Run) Prepare(ctx context.Context) error {
 func (r *Run) Strike(ctx context.Context) (record.Acts, error) {
 	var acts record.Acts
 	for i, cycle := range r.plan.Cycles() {
-		if err := sleep(ctx, cycle.Rest.Std()); err != nil {
+		if err := wait.For(ctx, cycle.Rest.Std()); err != nil {
 			return acts, err
 		}
 		r.duration = cycle.Duration
@@ -102,7 +106,7 @@ func (r *Run) cycle(ctx context.Context) (fault, heal *float64, err error) {
 	if err != nil {
 		return fault, nil, err
 	}
-	if err := sleep(ctx, r.duration.Std()-time.Duration((now-*fault)*float64(time.Millisecond))); err != nil {
+	if err := wait.For(ctx, r.duration.Std()-time.Duration((now-*fault)*float64(time.Millisecond))); err != nil {
 		return fault, nil, err
 	}
 	heal, err = r.phase(ctx, "heal", r.plan.Heal)
@@ -174,7 +178,10 @@ func (r *Run) carryOut(ctx context.Context, step faults.Step) (outcome, error) {
 		if step.Timed {
 			step.For = r.duration
 		}
-		return outcome{}, sleep(ctx, step.For.Std())
+		return outcome{}, wait.For(ctx, step.For.Std())
+	}
+	if await, lasts := loadWaits[step.Op]; lasts {
+		return await(r, ctx, step)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, r.scene.Patience, fmt.Errorf("gave up after %s", r.scene.Patience))
 	defer cancel()
@@ -204,6 +211,7 @@ var performers = map[faults.Op]func(*Run, context.Context, faults.Step) (outcome
 	faults.OpAwaitReady:   (*Run).awaitReady,
 	faults.OpExec:         (*Run).exec,
 	faults.OpAwaitRollout: (*Run).awaitRollout,
+	faults.OpLoad:         (*Run).load,
 
 	faults.OpReconnect:         (*Run).reconnect,
 	faults.OpDeny:              (*Run).deny,
@@ -255,13 +263,4 @@ func (r *Run) stamped(ctx context.Context, on, node string, do func() error) (ou
 
 func actOf(span wire.Span, on, node string) lines.Act {
 	return lines.Act{Head: lines.Head{T: span.Start}, End: span.End, On: on, Node: node}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -1,15 +1,19 @@
 // Package perform carries out a fault's plan on a cluster.
 //
-// The runner makes one Fault for a cell. For each run it calls Cast with the
-// workload at rest, and then the run's Prepare, Strike and Restore.
+// The runner makes one Fault for a cell, and calls its Begin. For each run it calls Cast with
+// the workload at rest, and then the run's Prepare, Strike and Restore. Finish comes last.
 package perform
 
 import (
 	"context"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/view"
 	"github.com/kubectl-lab/kubectl-lab/internal/wire"
@@ -20,6 +24,8 @@ import (
 
 // Scene is all that a fault acts on. It lasts as long as the cell.
 type Scene struct {
+	// Spec is the cell's.
+	Spec     cell.Spec
 	Client   kubernetes.Interface
 	Claim    *undo.Claim
 	Workload *workload.Workload
@@ -34,6 +40,10 @@ type Scene struct {
 	Now func(context.Context) (float64, error)
 	// Emit adds a line to the open run, if there is one.
 	Emit func(lines.Line)
+	// SoFar returns the open run as it stands at a stamp, with its record's header.
+	SoFar func(now float64) (*record.Header, *record.Run)
+	// Say tells the user of a long wait.
+	Say func(string)
 	// Command is nil unless the plan runs one.
 	Command Command
 	// Patience bounds each wait for the cluster, such as for a pod to go or a rollout to end.
@@ -56,6 +66,9 @@ type Fault struct {
 	dependency undo.Object
 	// nudges is how many changes it takes to use up kube-proxy's allowance of syncs.
 	nudges int
+	// autoscaler is nil unless the plan has one, and ownAutoscaler unless that is the workload's own.
+	autoscaler    *cell.Autoscaler
+	ownAutoscaler *autoscalingv2.HorizontalPodAutoscaler
 }
 
 // New checks that the plan can work in the scene, and says why if it cannot. It changes nothing.

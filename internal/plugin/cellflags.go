@@ -1,11 +1,15 @@
 package plugin
 
 import (
+	"fmt"
+	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/cellfile"
 )
 
 // flagGroup is the annotation that says under which heading a flag's help stands.
@@ -56,7 +60,7 @@ func replay(parsed, onto *pflag.FlagSet) (err error) {
 func bindClients(flags *pflag.FlagSet, clients *cell.Clients) {
 	grouped(flags, groupClients, func(f *pflag.FlagSet) {
 		f.Float64Var(&clients.Rate, "rate", clients.Rate, "requests a second from each client; there is one client on each node")
-		f.StringVar((*string)(&clients.Protocol), "protocol", string(clients.Protocol), "http1, h2c, grpc, tcp, websocket or sse")
+		f.StringVar((*string)(&clients.Protocol), "protocol", string(clients.Protocol), "http1, h2c, grpc, tcp, websocket, sse or memcached")
 		f.IntVar(&clients.Connections, "connections", clients.Connections, "connections that each client keeps; with 0, http1 connects for each request")
 		f.Var(durationFlag{&clients.Timeout}, "timeout", "how long a request may take")
 		f.StringVar(&clients.Path, "path", clients.Path, "the path, and query, of each request")
@@ -68,6 +72,40 @@ func bindClients(flags *pflag.FlagSet, clients *cell.Clients) {
 		optional(f, "session-check", "with h2c, PING a silent session and replace a dead one", &clients.SessionCheck, cell.DefaultSessionCheck())
 		f.IntVar(&clients.OnTarget, "on-target", clients.OnTarget, "put this many kept connections on the pod that the fault hits (built-in server only)")
 	})
+}
+
+// bindRouting adds the flags of clients that pick pods for themselves.
+func bindRouting(flags *pflag.FlagSet, clients *cell.Clients) {
+	grouped(flags, groupClients, func(f *pflag.FlagSet) {
+		f.Var(&routeFlag{to: &clients.Route}, "route", "watch the endpoints and dial the pods, by key: sharded, replicated, or a file with a rule")
+		f.IntVar(&clients.Keys, "keys", 0, fmt.Sprintf("with --route or memcached, how many keys there are (default %d)", clients.KeyCount()))
+		f.BoolVar(&clients.DNS, "dns", false, "speak gRPC to a headless Service, with dns:/// and round robin")
+	})
+}
+
+type routeFlag struct {
+	to   **cell.Rule
+	text string
+}
+
+func (f *routeFlag) String() string { return f.text }
+func (f *routeFlag) Type() string   { return "rule" }
+
+func (f *routeFlag) Set(text string) error {
+	switch f.text = text; text {
+	case "sharded":
+		*f.to = &cell.Rule{Sharded: []cell.Rule{{}}}
+	case "replicated":
+		*f.to = &cell.Rule{Replicated: []cell.Rule{{}}}
+	default:
+		data, err := os.ReadFile(text)
+		if err != nil {
+			return fmt.Errorf("write sharded, replicated, or the name of a file: %w", err)
+		}
+		*f.to, err = cellfile.ParseRule(text, data)
+		return err
+	}
+	return nil
 }
 
 func bindWorkload(flags *pflag.FlagSet, w *cell.Workload, clients *cell.Clients) {
@@ -95,6 +133,8 @@ func bindServer(flags *pflag.FlagSet, server *cell.Server) {
 		f.Var(durationFlag{&server.Grace}, "grace", "terminationGracePeriodSeconds")
 		f.Var(durationFlag{&server.Readiness.Period}, "readiness-period", "the period of the readiness probe")
 		f.IntVar(&server.Readiness.Threshold, "readiness-threshold", server.Readiness.Threshold, "the failureThreshold of the readiness probe")
+		f.Var(durationFlag{&server.MinReady}, "min-ready", "minReadySeconds")
+		f.StringVar(&server.Controller, "controller", "", "what keeps its pods running: "+strings.Join(cell.Controllers, ", ")+" (default the first)")
 		f.BoolVar(&server.LameDuck, "lame-duck", server.LameDuck, "while not ready, ask clients to reconnect")
 		optional(f, "redis", "give it a Redis dependency that gates its readiness", &server.Redis, cell.DefaultRedis())
 	})

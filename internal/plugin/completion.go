@@ -134,6 +134,12 @@ var workloadTypes = []struct {
 	{[]string{"ds", "daemonset", "daemonsets"}, func(ctx context.Context, c *kube.Cluster) (runtime.Object, error) {
 		return c.Client.AppsV1().DaemonSets(c.Namespace).List(ctx, metav1.ListOptions{})
 	}},
+	{[]string{"rs", "replicaset", "replicasets"}, func(ctx context.Context, c *kube.Cluster) (runtime.Object, error) {
+		return c.Client.AppsV1().ReplicaSets(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "!pod-template-hash"})
+	}},
+	{[]string{"rc", "replicationcontroller", "replicationcontrollers"}, func(ctx context.Context, c *kube.Cluster) (runtime.Object, error) {
+		return c.Client.CoreV1().ReplicationControllers(c.Namespace).List(ctx, metav1.ListOptions{})
+	}},
 	{[]string{"svc", "service", "services"}, func(ctx context.Context, c *kube.Cluster) (runtime.Object, error) {
 		return c.Client.CoreV1().Services(c.Namespace).List(ctx, metav1.ListOptions{})
 	}},

@@ -37,10 +37,17 @@ func (e *env) dryRun(ctx context.Context, c cell.Cell, output string) error {
 		if err != nil {
 			return err
 		}
-		if found, err = workload.Resolve(ctx, cluster.Client, cluster.Namespace, *c.Spec.Workload); err != nil {
+		if found, err = workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, *c.Spec.Workload, c.Spec.Clients); err != nil {
 			return err
 		}
 		facts.Subject = new(found.Subject(nil))
+		if c.Spec.Autoscales() {
+			autoscaler, _, err := found.Autoscaler(ctx, cluster.Client, c.Spec.Fault)
+			if err != nil {
+				return err
+			}
+			facts.Subject.Autoscaler = &autoscaler
+		}
 	}
 	plan, err := lab.Plan(c, found)
 	if err != nil {

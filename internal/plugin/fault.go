@@ -104,8 +104,8 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 			if options.maxFailures < 0 {
 				return errors.New("--max-failures cannot be negative")
 			}
-			if kind.Graceful || command.Flags().Changed("max-failures") {
-				c.Spec.Expect = new(predict.Lossless(kind.Name, options.maxFailures))
+			if kind.Graceful || c.Spec.Autoscales() || command.Flags().Changed("max-failures") {
+				c.Spec.Expect = new(predict.Around(c, predict.Lossless(kind.Name, options.maxFailures)))
 			}
 			if options.dryRun {
 				return e.dryRun(command.Context(), c, options.output)
@@ -125,7 +125,7 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 	flags.StringVar(&options.record, "record", "", "where to write the record (default a new file in "+recordFolder+"/)")
 	flags.StringVarP(&options.output, "output", "o", "table", "table, json, markdown, junit or html; with --dry-run, table, json or yaml")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "print the plan and change nothing; with -o yaml, print the cell")
-	completeFlag(command, "protocol", cobra.FixedCompletions([]string{"http1", "h2c", "grpc", "tcp", "websocket", "sse"}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(command, "protocol", cobra.FixedCompletions([]string{"http1", "h2c", "grpc", "tcp", "websocket", "sse", "memcached"}, cobra.ShellCompDirectiveNoFileComp))
 	if kind.Name == faults.Exec.Name {
 		takeCommand(command, &options)
 	}
@@ -148,6 +148,9 @@ func (e *env) runFault(ctx context.Context, c cell.Cell, manifests manifest.Set,
 	}
 	cluster, err := e.connect(ctx)
 	if err != nil {
+		return err
+	}
+	if err := lab.CheckMetrics(ctx, cluster, c); err != nil {
 		return err
 	}
 	title := "kubectl lab fault " + c.Spec.Fault.Kind

@@ -32,6 +32,7 @@ func bindCell(flags *pflag.FlagSet, c *cell.Cell, own *cell.Workload) {
 	flags.IntVar(&c.Spec.Runs, "runs", c.Spec.Runs, "how many times to repeat the fault; 6 is the fewest that give a 95% interval")
 	flags.Int64Var(&c.Spec.Seed, "seed", 0, "repeat the random phases of an earlier record")
 	bindClients(flags, &c.Spec.Clients)
+	bindRouting(flags, &c.Spec.Clients)
 	bindWorkload(flags, own, &c.Spec.Clients)
 	bindServer(flags, c.Spec.Server)
 	grouped(flags, groupServer, func(f *pflag.FlagSet) {
@@ -57,6 +58,9 @@ func cellOfCommand(kind faults.Kind, parsed *pflag.FlagSet, args []string) (cell
 	bindCell(flags, &c, &own)
 	if err := replay(parsed, flags); err != nil {
 		return cell.Cell{}, err
+	}
+	if c.Spec.Clients.DNS && !parsed.Changed("protocol") {
+		c.Spec.Clients.Protocol = cell.GRPC
 	}
 	if len(args) == 0 {
 		if flag := firstSet(parsed, groupWorkload); flag != "" {
@@ -93,6 +97,7 @@ func firstSet(flags *pflag.FlagSet, heading string) (name string) {
 
 // flagOfField names the flags whose names are not their field's, in lower case with hyphens.
 var flagOfField = map[string]string{
+	"loads":                    "load",
 	"headers":                  "header",
 	"cluster.mesh":             "mesh",
 	"manifests":                "filename",
@@ -112,6 +117,9 @@ func inFlagTerms(err error) error {
 		field, _, _ := strings.Cut(mistake.Path, "[")
 		for _, prefix := range []string{"spec.", "server.", "clients.", "workload.", "fault."} {
 			field = strings.TrimPrefix(field, prefix)
+		}
+		if strings.HasPrefix(field, "route.") {
+			field = "route"
 		}
 		name := "--" + cmp.Or(flagOfField[field], strings.ToLower(wordStart.ReplaceAllString(field, "$1-$2")))
 		if field == "ref" || field == "metadata.name" {

@@ -27,6 +27,7 @@ var commands = []func(*env) *cobra.Command{
 	newCatalog,
 	newCalibrate,
 	newLint,
+	newRoute,
 	newJudge,
 	newHeal,
 	newCompletion,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -36,6 +37,7 @@ func (s *cellSet) runOnFreshClusters(ctx context.Context, cells []cell.Cell) err
 		spec := cluster.Default()
 		spec.Name, spec.Workers, spec.Mesh = name, group.Cluster.Workers, group.Cluster.Mesh
 		spec.Dataplane, spec.MinSyncPeriod = group.Cluster.Dataplane, group.Cluster.MinSyncPeriod.Std()
+		spec.MetricsServer = slices.ContainsFunc(group.Cells, func(c cell.Cell) bool { return c.Spec.Fault.Needs().Metrics })
 		if err := s.runGroup(ctx, manager, spec, group.Cells); err != nil {
 			return err
 		}

@@ -18,8 +18,8 @@ func newUp(e *env) *cobra.Command {
 		Use:   "up",
 		Short: "Create a kind cluster for the lab",
 		Long: `Create a kind cluster with Docker or Podman, wait until it is ready, and make its context
-the current one. If the cluster exists, start it where it is stopped and change nothing else.
-
+the current one. If the cluster exists, start it where it is stopped and change nothing else,
+except that --metrics-server is added to it.
 The lab works on any kind cluster, so this command is a convenience.
 
 Cilium and Istio need downloads and an image registry. The lab follows their documentation
@@ -29,6 +29,9 @@ and source, and has not yet run against either.`,
 
   # A second cluster, whose kube-proxy is as slow as your production's
   kubectl lab up --name slow --dataplane nftables --min-sync-period 10s
+
+  # Add what "fault autoscale" needs, to a new cluster or to the one that you have
+  kubectl lab up --metrics-server
 
   # Cilium in place of kube-proxy, and a cluster with Istio
   kubectl lab up --name cilium --dataplane cilium
@@ -60,6 +63,7 @@ and source, and has not yet run against either.`,
 	flags.IntVar(&spec.Workers, "workers", spec.Workers, "Nodes beside the control plane")
 	flags.StringVar(&spec.Dataplane, "dataplane", spec.Dataplane, "kube-proxy's mode, or Cilium in its place: "+strings.Join(cluster.Dataplanes(), ", "))
 	flags.StringVar(&spec.Mesh, "mesh", "", "Install Istio: "+strings.Join(cell.Meshes, " or "))
+	flags.BoolVar(&spec.MetricsServer, "metrics-server", false, "Install metrics-server "+cluster.MetricsVersion+", unless the cluster has a metrics API")
 	flags.DurationVar(&spec.MinSyncPeriod, "min-sync-period", spec.MinSyncPeriod, "The least time between two of kube-proxy's syncs")
 	flags.StringVar(&spec.NodeImage, "node-image", spec.NodeImage, "The kind node image; $"+cluster.ImageVariable+" sets the default")
 	completeFlag(cmd, "dataplane", cobra.FixedCompletions(cluster.Dataplanes(), cobra.ShellCompDirectiveNoFileComp))
@@ -98,6 +102,9 @@ func firstFault(spec cluster.Spec) string {
 	if spec.Mesh != "" {
 		return "authorization-policy"
 	}
+	if spec.MetricsServer {
+		return "autoscale"
+	}
 	return "app-stall"
 }
 
@@ -108,6 +115,9 @@ func describeCluster(spec cluster.Spec) string {
 	}
 	if spec.Mesh != "" {
 		nodes += ", Istio in " + spec.Mesh + " mode"
+	}
+	if spec.MetricsServer {
+		nodes += ", a metrics API"
 	}
 	switch spec.Dataplane {
 	case "":

@@ -13,6 +13,8 @@ const (
 	podStart seconds = 2.5
 	// leastObservation is how long a run goes on after its last act.
 	leastObservation seconds = 1
+	// usualReading is how long an autoscaler takes to act on a change of the load.
+	usualReading seconds = 40
 )
 
 // Estimate returns about how long a cell takes on a running cluster.
@@ -21,6 +23,12 @@ func Estimate(c cell.Cell, facts Facts) time.Duration {
 	acts := s.duration
 	for _, flap := range s.fault.Flaps {
 		acts += secondsOf(flap.Rest + flap.Duration)
+	}
+	if c.Spec.Autoscales() {
+		acts = usualReading + secondsOf(cell.NewAutoscaler(s.fault, s.replicas).Stabilization)
+		for _, load := range c.Spec.Loads() {
+			acts += usualReading + secondsOf(load.Duration)
+		}
 	}
 	p := Derive(c, facts)
 	run := rest + max(acts+max(leastObservation, s.settling()), s.lastEdge(&p, acts))
@@ -61,8 +69,11 @@ func (s scene) settling() seconds {
 	case "scale-in", "node-drain":
 		return stop + podStart
 	case "rolling-update", "rollout":
+		if s.server != nil {
+			rollout += seconds(s.replicas) * secondsOf(s.server.MinReady)
+		}
 		return rollout
-	case "crash":
+	case "crash", "oom-kill":
 		return podStart + rollout // a restarted container's pod is replaced
 	case "liveness-restart":
 		return restart + rollout

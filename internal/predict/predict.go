@@ -6,7 +6,9 @@
 package predict
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -23,9 +25,11 @@ type Facts struct {
 	Kubernetes string
 	// Calibration is nil on a cluster that has not been calibrated.
 	Calibration *Calibration
-	// Subject describes a user's workload. It is not read for the built-in server.
+	// Subject describes the workload. The laws of the built-in server can do without it.
 	Subject *record.Subject
 	Mesh    Mesh
+	// Endpoints counts the ready pods behind its Service, which may be more than its own.
+	Endpoints int
 }
 
 // law predicts one kind of fault.
@@ -41,6 +45,7 @@ var laws = map[string]law{
 	"node-drain":              {predict: stopping},
 	"scale-in":                {predict: stopping},
 	"crash":                   {predict: crash, anyWorkload: true},
+	"oom-kill":                {predict: crash, anyWorkload: true},
 	"liveness-restart":        {predict: livenessRestart},
 	"rollout":                 {predict: blockedRollout},
 	"app-stall":               {predict: stall, anyWorkload: true},
@@ -58,10 +63,66 @@ var laws = map[string]law{
 // Derive returns the cell's own prediction if it states one, and otherwise what the laws predict.
 func Derive(c cell.Cell, facts Facts) cell.Prediction {
 	if c.Spec.Expect != nil {
-		return *c.Spec.Expect
+		return complete(*c.Spec.Expect, c, facts)
 	}
+	return complete(Around(c, ofRequests(c, facts)), c, facts)
+}
+
+// Around puts a claim about the requests into the claim that a cell with a load or a cache makes. Derive completes that.
+func Around(c cell.Cell, requests cell.Prediction) cell.Prediction {
+	outer := cell.Prediction{Failures: &requests}
+	switch {
+	case c.Spec.Autoscales():
+		outer.Kind = cell.Scales
+	case c.Spec.Clients.Protocol == cell.Memcached && !c.Spec.Calibrates:
+		outer.Kind = cell.Keys
+	default:
+		return requests
+	}
+	switch requests.Kind {
+	case cell.None, cell.Window:
+	case cell.Measured:
+		outer.Failures = nil
+	default:
+		return requests
+	}
+	return outer
+}
+
+// complete fills in the counts or the keys that a prediction leaves to the laws.
+// Where they have nothing to say, only its claim about the requests is left.
+func complete(p cell.Prediction, c cell.Cell, facts Facts) cell.Prediction {
+	var why string
+	switch {
+	case p.Kind == cell.Scales && len(p.Counts) == 0:
+		p.Counts, why = scaling(c, facts)
+	case p.Kind == cell.Keys && p.Lost == nil:
+		p.Lost, why = lostKeys(newScene(c, facts))
+	default:
+		return p
+	}
+	switch {
+	case p.Counts != nil || p.Lost != nil:
+		p.Why = cmp.Or(p.Why, why)
+	case p.Failures != nil:
+		p = *p.Failures
+		p.Why = strings.TrimSpace(p.Why + " " + why)
+	default:
+		return measured("%s", why)
+	}
+	return p
+}
+
+// ofRequests is what the laws predict of the requests.
+func ofRequests(c cell.Cell, facts Facts) cell.Prediction {
 	law, known := lawOf(c, facts)
 	switch {
+	case c.Spec.Autoscales() && c.Spec.Server == nil:
+		return Lossless(c.Spec.Fault.Kind, 0)
+	case c.Spec.Autoscales():
+		return scalingRequests(newScene(c, facts))
+	case c.Spec.Clients.Direct() && !c.Spec.Calibrates:
+		return direct(c, facts)
 	case c.Spec.Calibrates && facts.Mesh.complete(c.Spec).Mode != "":
 		return measured("This cell measures how long a change takes to reach the mesh's proxies.")
 	case c.Spec.Calibrates:
@@ -90,8 +151,11 @@ func graceful(c cell.Cell) bool {
 
 // Lossless returns what `kubectl lab fault` expects of a graceful fault: that at most maxFailures requests fail.
 func Lossless(kind string, maxFailures int) cell.Prediction {
-	if kind == faults.Exec.Name {
+	switch kind {
+	case faults.Exec.Name:
 		kind = "deploy"
+	case "autoscale":
+		kind = "change of the replica count"
 	}
 	if maxFailures == 0 {
 		return none("A %s is routine, so no request should fail.", kind)

@@ -44,7 +44,7 @@ func stopping(s scene) cell.Prediction {
 // deletesSeveral reports whether other endpoint changes come close before a deletion.
 func (s scene) deletesSeveral() bool {
 	switch s.fault.Kind {
-	case "rolling-update":
+	case "rolling-update", "autoscale":
 		return true
 	case "scale-in":
 		return s.fault.To > 0 && s.replicas-s.fault.To > 1

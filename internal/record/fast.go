@@ -41,7 +41,7 @@ const (
 
 // line decodes the object at data[i] into r, which must be zero, or into c.
 func (d *fastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connection) (kind fastKind, end int) {
-	var node, from, to string
+	var node, from string
 	has := 0
 	for {
 		var key []byte
@@ -98,7 +98,9 @@ func (d *fastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connec
 				from, i = unquote(encoded, i)
 			}
 		case "to":
-			i = d.text(data, i, &to)
+			i = d.text(data, i, &r.To)
+		case "cache":
+			i = d.text(data, i, (*string)(&r.Cache))
 		default:
 			i = d.skipScalar(data, i)
 		}
@@ -114,7 +116,7 @@ func (d *fastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connec
 	case kind == fastRequest && has == hasStamp|hasOutcome|hasClient|hasNode:
 		return kind, i + 1
 	case kind == fastConnection && has&hasStamp != 0:
-		*c = lines.Connection{Head: r.Head, Node: node, From: from, Backend: to}
+		*c = lines.Connection{Head: r.Head, Node: node, From: from, Backend: r.To}
 		return kind, i + 1
 	}
 	return fastNone, 0

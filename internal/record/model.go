@@ -87,6 +87,10 @@ type Subject struct {
 	Bypassed []string `json:"bypassed,omitempty"`
 	// Streams says that the clients kept streams, so that each request is a check that one is open.
 	Streams bool `json:"streams,omitempty"`
+	// MinReady is the controller's minReadySeconds.
+	MinReady cell.Duration `json:"minReady,omitempty"`
+	// Autoscaler is nil unless the fault is autoscale.
+	Autoscaler *cell.Autoscaler `json:"autoscaler,omitempty"`
 }
 
 // Container holds one container's image and shutdown settings.

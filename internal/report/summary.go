@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
 )
 
@@ -30,7 +31,7 @@ func (p *page) story(r *analysis.Result) {
 		clients = judge.Plural(len(typical.Opening.Clients), "client")
 	}
 	runs := judge.Plural(r.Verdict.Counted, "run") + labelled(" (+%d void)", r.Verdict.Voided)
-	p.line("%s", join(" · ", runs, clients, cluster.Dataplane, labelled("%s mesh", cluster.Mesh), cluster.Context))
+	p.line("%s", join(" · ", runs, clients, routedBy(r.Header), labelled("%s mesh", cluster.Mesh), cluster.Context))
 
 	if typical != nil {
 		p.gap()
@@ -38,6 +39,7 @@ func (p *page) story(r *analysis.Result) {
 		if median, measure := r.Median(), r.Measure(); median != nil && measure.Name != "failed requests" {
 			p.line("%s: median %s (%s).", capital(measure.Name), number(median.Value, measure.Unit), longInterval(*median, measure.Unit))
 		}
+		p.cache(r, typical)
 		if len(typical.Timeline) > 0 {
 			p.gap()
 			p.line("Run %d:", typical.Number)
@@ -49,6 +51,17 @@ func (p *page) story(r *analysis.Result) {
 	p.gap()
 	p.calibration("", r.Calibration)
 	p.findings(r, typical)
+}
+
+// routedBy names what picked the pods.
+func routedBy(header *record.Header) string {
+	switch clients := header.Cell.Spec.Clients; {
+	case clients.DNS:
+		return "round robin over DNS"
+	case clients.Route != nil:
+		return clients.Route.Kind() + " by the clients"
+	}
+	return header.Cluster.Dataplane
 }
 
 // findings sets each cause apart, and after them what has not hurt yet.
@@ -102,6 +115,24 @@ func (p *page) failures(r *analysis.Result) {
 	median := stats.Median(counts, judge.Confidence)
 	p.line("%s of %s failed, in %d of %s: median %s a run (%s).", count(r.Failures), judge.Plural(r.Requests, "request"),
 		hit, judge.Plural(runs, "run"), judge.Decimal(median.Value), longInterval(median, judge.Requests))
+}
+
+// cache totals the reads of memcached clients, and says where the keys of the typical run were at its end.
+func (p *page) cache(r *analysis.Result, typical *analysis.Run) {
+	last := typical.Check.Facts.Cache
+	if last == nil {
+		return
+	}
+	var hits, misses int
+	for _, check := range r.Verdict.Checks {
+		hits, misses = hits+check.Facts.Cache.Hits, misses+check.Facts.Cache.Misses
+	}
+	var held []string
+	for _, pod := range slices.Sorted(maps.Keys(last.Held)) {
+		held = append(held, fmt.Sprintf("%s on %s", count(last.Held[pod]), pod))
+	}
+	p.line("Of %s, %s missed.", judge.Plural(hits+misses, "read"), count(misses))
+	p.line("Run %d lost %s of %s, and left %s.", typical.Number, count(last.Lost), judge.Plural(last.Keys, "key"), strings.Join(held, ", "))
 }
 
 func (p *page) verdict(r *analysis.Result) {

@@ -57,8 +57,11 @@ func (j Job) Done() bool {
 func sameCell(c, recorded cell.Cell) bool {
 	c = record.Redact(c)
 	c.Spec.Fault, _ = faults.Complete(c.Spec.Fault) // the cell is valid
-	if c.Spec.Expect == nil {
+	if stated := c.Spec.Expect; stated == nil {
 		recorded.Spec.Expect = nil
+	} else if left := stated.Kind == cell.Scales && stated.Counts == nil || stated.Kind == cell.Keys && stated.Lost == nil; left {
+		// The laws have filled in the rest.
+		recorded.Spec.Expect = &cell.Prediction{Kind: recorded.Spec.Expect.Kind, Why: stated.Why, Failures: recorded.Spec.Expect.Failures}
 	}
 	if c.Spec.Seed == 0 {
 		recorded.Spec.Seed = 0

@@ -37,8 +37,12 @@ const WatcherRBAC = "kubectl-lab-watcher"
 // watchRules let the watcher see what it stamps.
 var watchRules = []rbacv1.PolicyRule{
 	{APIGroups: []string{""}, Resources: []string{"pods", "events", "nodes"}, Verbs: []string{"list", "watch"}},
-	{APIGroups: []string{"discovery.k8s.io"}, Resources: []string{"endpointslices"}, Verbs: []string{"list", "watch"}},
+	{APIGroups: []string{"autoscaling"}, Resources: []string{"horizontalpodautoscalers"}, Verbs: []string{"list", "watch"}},
+	WatchEndpoints,
 }
+
+// WatchEndpoints is all that a client needs to route by the endpoints.
+var WatchEndpoints = rbacv1.PolicyRule{APIGroups: []string{"discovery.k8s.io"}, Resources: []string{"endpointslices"}, Verbs: []string{"list", "watch"}}
 
 // Meta returns the metadata of an object of the lab.
 func Meta(namespace, name string) metav1.ObjectMeta {

@@ -3,8 +3,11 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -115,6 +118,40 @@ func (s *scene) connectionLanes() []Lane {
 	}
 	if len(lane.Steps) == 0 {
 		return nil
+	}
+	return []Lane{lane}
+}
+
+// cacheLanes has one lane if the clients read a cache. It gives the share of
+// the reads that missed, for each second in which that moved by a tenth.
+func (s *scene) cacheLanes() []Lane {
+	if s.header.Cell.Spec.Clients.Protocol != cell.Memcached {
+		return nil
+	}
+	type reads struct{ all, missed, firstMiss float64 }
+	bySecond := map[float64]reads{}
+	for i := range s.run.Requests {
+		if r := &s.run.Requests[i]; (r.Cache == lines.CacheHit || r.Cache == lines.CacheMiss) && r.T >= s.run.Start {
+			second := s.run.Start + 1000*math.Floor((r.T-s.run.Start)/1000)
+			found := bySecond[second]
+			if found.all++; r.Cache == lines.CacheMiss {
+				found.missed, found.firstMiss = found.missed+1, min(r.T, cmp.Or(found.firstMiss, r.T))
+			}
+			bySecond[second] = found
+		}
+	}
+	lane, shown := Lane{Kind: CacheLane, Initial: Up}, 0.0
+	for _, second := range slices.Sorted(maps.Keys(bySecond)) {
+		found := bySecond[second]
+		share := math.Ceil(100 * found.missed / found.all)
+		if math.Abs(share-shown) < 10 && (share == 0) == (shown == 0) {
+			continue
+		}
+		step := Step{T: cmp.Or(found.firstMiss, second), State: Unready, Label: fmt.Sprintf("%.0f%%", share), Detail: fmt.Sprintf("%.0f%% of the reads miss", share)}
+		if shown = share; share == 0 {
+			step.State = Up
+		}
+		lane.add(s.run.Start, step)
 	}
 	return []Lane{lane}
 }

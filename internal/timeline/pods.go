@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -37,10 +38,10 @@ func (s *scene) podLanes() []Lane {
 		l.exists, l.ready, l.lane.Initial = true, true, Up
 	}
 	for _, line := range s.lines {
-		if pod, ok := line.(*lines.Pod); ok && lives[pod.Name] == nil && s.selects(pod) {
+		if pod, ok := line.(*lines.Pod); ok && lives[pod.Name] == nil && len(s.header.Subject.Selector) > 0 && s.header.Subject.Selects(pod) {
 			born(pod.Name, port)
 		}
-		if l := lives[podOf(line)]; l != nil {
+		if l := lives[record.PodOf(line)]; l != nil {
 			l.observe(line)
 		}
 	}
@@ -58,39 +59,6 @@ func (s *scene) podLanes() []Lane {
 	}
 	slices.SortStableFunc(lanes, func(a, b Lane) int { return cmp.Compare(first(a), first(b)) })
 	return lanes
-}
-
-func (s *scene) selects(pod *lines.Pod) bool {
-	subject := s.header.Subject
-	if pod.Namespace != "" && subject.Namespace != "" && pod.Namespace != subject.Namespace {
-		return false
-	}
-	for key, value := range subject.Selector {
-		if pod.Labels[key] != value {
-			return false
-		}
-	}
-	return len(subject.Selector) > 0
-}
-
-func podOf(line lines.Line) string {
-	switch line := line.(type) {
-	case *lines.Pod:
-		return line.Name
-	case *lines.Signal:
-		return line.Pod
-	case *lines.Listener:
-		return line.Pod
-	case *lines.Exit:
-		return line.Pod
-	case *lines.Transition:
-		return line.Pod
-	case *lines.Stopping:
-		return line.Pod
-	case *lines.Stall:
-		return line.Pod
-	}
-	return ""
 }
 
 func (l *life) observe(line lines.Line) {
@@ -177,12 +145,14 @@ func (l *life) change(pod *lines.Pod) {
 		l.deleting = true
 		l.step(Step{T: pod.T, Label: "deleted", Detail: "deletion began", deletes: true})
 	}
-	restarts := 0
+	restarts, restart := 0, Step{T: pod.T, Label: "restarted", Detail: "a container restarted"}
 	for _, container := range pod.Containers {
-		restarts += container.Restarts
+		if restarts += container.Restarts; container.Reason == "OOMKilled" {
+			restart.Label, restart.Detail = "restarted (OOMKilled)", container.Name+" restarted, having run out of memory"
+		}
 	}
 	if restarts > l.restarts && l.restarts >= 0 {
-		l.step(Step{T: pod.T, Label: "restarted", Detail: "a container restarted"})
+		l.step(restart)
 	}
 	l.restarts = restarts
 	if pod.Ready == l.ready {

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/judge"
@@ -19,8 +20,13 @@ func (s *scene) predicted(end float64) (windows, bands []Span) {
 	for _, window := range search.Windows() {
 		windows = append(windows, Span{window.Low, window.High})
 	}
+	for _, count := range p.Counts {
+		if start := search.LoadStart(count.Step); start != nil && count.Band != nil {
+			bands = append(bands, Span{*start + 1000*float64(count.Band.Lo), *start + 1000*float64(count.Band.Hi)})
+		}
+	}
 	if p.Band == nil {
-		return windows, nil
+		return windows, bands
 	}
 	origins := []*float64{soFar.Acts.Fault}
 	if p.Kind == cell.Ends {
@@ -55,6 +61,14 @@ func NewScale(p *cell.Prediction, values []float64) Scale {
 	switch {
 	case unit == judge.Time && p.Band != nil:
 		s.Band = &Span{float64(p.Band.Lo), float64(p.Band.Hi)}
+		s.Span = *s.Band
+	case p.Kind == cell.Scales:
+		if i := slices.IndexFunc(p.Counts, func(c cell.Count) bool { return c.Band != nil }); i >= 0 {
+			s.Band = &Span{float64(p.Counts[i].Band.Lo), float64(p.Counts[i].Band.Hi)}
+			s.Span = *s.Band
+		}
+	case p.Kind == cell.Keys:
+		s.Band = &Span{float64(p.Lost.Min), float64(p.Lost.Max)}
 		s.Span = *s.Band
 	case p.Kind == cell.None && p.MaxFailures == 0, unit == judge.Replicas, unit == judge.Sockets:
 		s.Band = &Span{}

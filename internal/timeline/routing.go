@@ -65,11 +65,10 @@ func (s *scene) rulesLanes() []Lane {
 		byNode[line.Node] = append(byNode[line.Node], routing{line.T, ips})
 	}
 	for _, line := range s.lines {
-		switch line := line.(type) {
-		case *lines.Rules:
-			note(rules, line)
-		case *lines.Hosts:
-			note(hosts, &line.Rules)
+		if sidecar, is := line.(*lines.Hosts); is {
+			note(hosts, &sidecar.Rules)
+		} else if routes := s.header.Subject.RoutesIn(line); routes != nil {
+			note(rules, routes)
 		}
 	}
 	if len(hosts) > 0 {
@@ -85,6 +84,9 @@ func (s *scene) rulesLanes() []Lane {
 // rulesLane merges a node's changes with the EndpointSlice's, to tell when the node was behind.
 func (s *scene) rulesLane(node string, changes []routing) Lane {
 	lane := Lane{Kind: RulesLane, Name: node, Initial: Up}
+	if s.header.Cell.Spec.Clients.Direct() {
+		lane.Kind = PoolLane
+	}
 	routed, listed, listings := s.atRest(), s.atRest(), s.listed
 	// A node can hear of a new pod before the watcher does, so only a pod that was listed can be stale.
 	var dropped []string

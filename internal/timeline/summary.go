@@ -116,6 +116,10 @@ func (s story) span() Span {
 
 func (t *Timeline) story(run *record.Run) story {
 	s := story{origin: t.Origin, originName: t.OriginName, failures: t.Failures}
+	if rows := t.scalingRows(); rows != nil && !t.failedOnlyAsPodsLeft() {
+		s.rows = rows
+		return s
+	}
 	pod := t.protagonist(run)
 	if pod != nil {
 		if deletion := pod.first(t.From, func(step Step) bool { return step.deletes }); deletion != nil {
@@ -124,7 +128,7 @@ func (t *Timeline) story(run *record.Run) story {
 		if closed := pod.first(min(s.origin, t.Origin), func(step Step) bool { return step.closes }); closed != nil {
 			s.rows = append(s.rows, milestone{pod.Name + " listener", closed, "closed"})
 		}
-		s.rows = append(s.rows, t.drops(addressOf(run, pod.Name), min(s.origin, t.Origin))...)
+		s.rows = append(s.rows, t.drops(t.addressOf(run, pod.Name), min(s.origin, t.Origin))...)
 		if s.originName == "deletion" {
 			s.narrow(t, pod)
 		}
@@ -143,7 +147,7 @@ func (t *Timeline) drops(ip string, from float64) []milestone {
 	var rows []milestone
 	for i := range t.Lanes {
 		lane := &t.Lanes[i]
-		if lane.Kind != SliceLane && lane.Kind != RulesLane {
+		if lane.Kind != SliceLane && lane.Kind != RulesLane && lane.Kind != PoolLane {
 			continue
 		}
 		row := milestone{title: lane.Title(), at: lane.first(from, func(step Step) bool { return slices.Contains(step.drops, ip) })}
@@ -181,7 +185,7 @@ func (t *Timeline) protagonist(run *record.Run) *Lane {
 	}
 	var closed, deleted, first *Lane
 	for _, event := range t.Events {
-		if event.Lane.Kind != PodLane || addressOf(run, event.Lane.Name) == "" {
+		if event.Lane.Kind != PodLane || t.addressOf(run, event.Lane.Name) == "" {
 			continue
 		}
 		switch {
@@ -221,11 +225,12 @@ func (l *Lane) first(from float64, matches func(Step) bool) *float64 {
 	return nil
 }
 
-func addressOf(run *record.Run, pod string) string {
+// addressOf is that of a pod which can leave the Service: a replica from the run's start, or one that an autoscaler added.
+func (t *Timeline) addressOf(run *record.Run, pod string) string {
 	for _, replica := range run.Replicas {
 		if replica.Pod == pod {
 			return replica.IP
 		}
 	}
-	return ""
+	return t.added[pod]
 }

@@ -30,7 +30,8 @@ type Timeline struct {
 	// Origin is the instant from which times are shown, and OriginName what happened then.
 	Origin     float64
 	OriginName string
-	// Lanes has the fault, the pods, the EndpointSlice, each node's rules and any kept connections, in that order.
+	// Lanes has the fault, any load and its autoscaler, the pods, the EndpointSlice, each node's
+	// rules or pool, any kept connections and any cache, in that order.
 	Lanes   []Lane
 	Clients []Client
 	// Windows are where the prediction lets requests fail, and Bands where it puts
@@ -44,6 +45,9 @@ type Timeline struct {
 	Requests int
 	// Slowest is the longest that a request took.
 	Slowest float64
+
+	// added has the address of each pod, if an autoscaler may have added it.
+	added map[string]string
 }
 
 // LaneKind says what a lane follows.
@@ -56,6 +60,11 @@ const (
 	SliceLane
 	RulesLane
 	ConnectionsLane
+	PoolLane
+	LoadLane
+	AutoscalerLane
+	ReplicasLane
+	CacheLane
 )
 
 // State is the condition of a lane's subject between two steps.
@@ -91,6 +100,7 @@ type Step struct {
 
 	closes  bool     // the pod stopped listening
 	deletes bool     // the pod's deletion began
+	count   int      // the replicas that are ready or wanted
 	drops   []string // the addresses that are no longer routed to
 }
 
@@ -104,6 +114,7 @@ type Event struct {
 func (l *Lane) Title() string {
 	return [...]string{
 		FaultLane: "fault", PodLane: "pod ", SliceLane: "EndpointSlice", RulesLane: "rules ", ConnectionsLane: "kept connections",
+		PoolLane: "pool ", LoadLane: "load", AutoscalerLane: "autoscaler", ReplicasLane: "ready replicas", CacheLane: "cache misses",
 	}[l.Kind] + l.Name
 }
 
@@ -130,8 +141,14 @@ func New(header *record.Header, run *record.Run) *Timeline {
 	t := &Timeline{Span: Span{run.Start, run.End}}
 	fault := s.faultLane()
 	slice := s.sliceLane()
-	t.Lanes = slices.Concat([]Lane{fault}, s.podLanes(), []Lane{slice}, s.rulesLanes(), s.connectionLanes())
+	t.Lanes = slices.Concat([]Lane{fault}, s.scalingLanes(), s.podLanes(), []Lane{slice}, s.rulesLanes(), s.connectionLanes(), s.cacheLanes())
 	t.indexRequests(run)
+	if header.Cell.Spec.Autoscales() {
+		t.added = map[string]string{}
+		for ip, pod := range s.podAt {
+			t.added[pod] = ip
+		}
+	}
 	for i := range t.Lanes {
 		for _, step := range t.Lanes[i].Steps {
 			if step.Label != "" {

@@ -15,6 +15,9 @@ import (
 
 // obstacleOf says why no sleep can end the losses of a cell's fault, and notes what a sleep will leave open.
 func obstacleOf(ctx context.Context, client kubernetes.Interface, w *workload.Workload, c cell.Cell) (obstacle string, notes []string, err error) {
+	if !w.Kind.RollsOut() {
+		return "", nil, fmt.Errorf("a new template replaces no pod of %s, so no sleep can be tried on it: make it a Deployment", w.Ref())
+	}
 	var strategy *appsv1.DeploymentStrategy
 	if w.Kind == workload.Deployment {
 		d, err := client.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})

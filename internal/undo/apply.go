@@ -85,7 +85,7 @@ func rewrite(ctx context.Context, resource dynamic.ResourceInterface, entries []
 // takenOver reports whether somebody else has set the field since. Their word then stands.
 func takenOver(current *unstructured.Unstructured, entry Entry) bool {
 	owners := ownersOf(current.GetManagedFields(), entry.Path)
-	return len(owners) > 0 && !slices.ContainsFunc(owners, isOurs)
+	return len(owners) > 0 && !slices.ContainsFunc(owners, entry.isOurs)
 }
 
 func restoreValue(current *unstructured.Unstructured, entry Entry) error {

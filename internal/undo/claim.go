@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -43,11 +45,7 @@ func (c *Claim) Set(ctx context.Context, object Object, fields ...Field) error {
 			if err != nil {
 				return err
 			}
-			entry := Entry{Object: object, UID: current.GetUID(), Path: field.Path, Owners: ownersOf(current.GetManagedFields(), field.Path)}
-			if was, has := parent[field.Path.last()]; has {
-				entry.Was, _ = json.Marshal(was) // it came from JSON
-			}
-			entries = append(entries, entry)
+			entries = append(entries, entryOf(object, current, field.Path))
 			if err := put(parent, field); err != nil {
 				return err
 			}
@@ -62,6 +60,31 @@ func (c *Claim) Set(ctx context.Context, object Object, fields ...Field) error {
 		return fmt.Errorf("change %s: %w", object, err)
 	}
 	return nil
+}
+
+// entryOf returns the undo that leaves a field as it is now.
+func entryOf(object Object, current *unstructured.Unstructured, path Path) Entry {
+	entry := Entry{Object: object, UID: current.GetUID(), Path: path, Owners: ownersOf(current.GetManagedFields(), path)}
+	parent, _ := path.parent(current.Object) // with no parent, there is no value
+	if was, has := parent[path.last()]; has {
+		entry.Was, _ = json.Marshal(was) // it came from JSON
+	}
+	return entry
+}
+
+// Lend stores the undo of a field that the caller is about to put under an autoscaler.
+func (c *Claim) Lend(ctx context.Context, object Object, path Path) error {
+	resource, err := c.store.resourceOf(object)
+	if err != nil {
+		return err
+	}
+	current, err := resource.Get(ctx, object.Name, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", object, err)
+	}
+	entry := entryOf(object, current, path)
+	entry.Lent = true
+	return c.remember(ctx, entry)
 }
 
 // Creating stores the deletion of an object that the caller is about to create.

@@ -73,13 +73,16 @@ func ownersOf(managers []metav1.ManagedFieldsEntry, path Path) []metav1.ManagedF
 	return owners
 }
 
-func isOurs(manager metav1.ManagedFieldsEntry) bool { return manager.Manager == fieldManager }
+// isOurs reports whether a manager's change to the entry's field is the lab's doing.
+func (e Entry) isOurs(manager metav1.ManagedFieldsEntry) bool {
+	return manager.Manager == fieldManager || e.Lent && manager.Manager == "kube-controller-manager"
+}
 
 // handBack takes an entry's path from the lab and gives it to those who had it.
 func handBack(managers []metav1.ManagedFieldsEntry, entry Entry) []metav1.ManagedFieldsEntry {
 	var after []metav1.ManagedFieldsEntry
 	for _, manager := range managers {
-		if isOurs(manager) {
+		if entry.isOurs(manager) {
 			set := setOf(manager)
 			if set.remove(entry.Path.managedKeys()); len(set) == 0 {
 				continue

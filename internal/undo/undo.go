@@ -28,25 +28,31 @@ type Kind string
 
 // The kinds that Guard has rights on.
 const (
-	Deployment    Kind = "Deployment"
-	StatefulSet   Kind = "StatefulSet"
-	DaemonSet     Kind = "DaemonSet"
-	Pod           Kind = "Pod"
-	Node          Kind = "Node"
-	Service       Kind = "Service"
-	NamespaceKind Kind = "Namespace"
+	Deployment            Kind = "Deployment"
+	StatefulSet           Kind = "StatefulSet"
+	DaemonSet             Kind = "DaemonSet"
+	ReplicaSet            Kind = "ReplicaSet"
+	ReplicationController Kind = "ReplicationController"
+	Autoscaler            Kind = "HorizontalPodAutoscaler"
+	Pod                   Kind = "Pod"
+	Node                  Kind = "Node"
+	Service               Kind = "Service"
+	NamespaceKind         Kind = "Namespace"
 
 	AuthorizationPolicy Kind = "AuthorizationPolicy" // Istio's
 )
 
 var resources = map[Kind]schema.GroupVersionResource{
-	Deployment:    {Group: "apps", Version: "v1", Resource: "deployments"},
-	StatefulSet:   {Group: "apps", Version: "v1", Resource: "statefulsets"},
-	DaemonSet:     {Group: "apps", Version: "v1", Resource: "daemonsets"},
-	Pod:           {Version: "v1", Resource: "pods"},
-	Node:          {Version: "v1", Resource: "nodes"},
-	Service:       {Version: "v1", Resource: "services"},
-	NamespaceKind: {Version: "v1", Resource: "namespaces"},
+	Deployment:            {Group: "apps", Version: "v1", Resource: "deployments"},
+	StatefulSet:           {Group: "apps", Version: "v1", Resource: "statefulsets"},
+	DaemonSet:             {Group: "apps", Version: "v1", Resource: "daemonsets"},
+	ReplicaSet:            {Group: "apps", Version: "v1", Resource: "replicasets"},
+	ReplicationController: {Version: "v1", Resource: "replicationcontrollers"},
+	Autoscaler:            {Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"},
+	Pod:                   {Version: "v1", Resource: "pods"},
+	Node:                  {Version: "v1", Resource: "nodes"},
+	Service:               {Version: "v1", Resource: "services"},
+	NamespaceKind:         {Version: "v1", Resource: "namespaces"},
 
 	AuthorizationPolicy: {Group: "security.istio.io", Version: "v1", Resource: "authorizationpolicies"},
 }
@@ -55,7 +61,9 @@ var resources = map[Kind]schema.GroupVersionResource{
 var (
 	ClusterRules = []rbacv1.PolicyRule{
 		{APIGroups: []string{"apps"}, Resources: []string{"deployments", "statefulsets", "daemonsets"}, Verbs: []string{"get", "update", "delete"}},
-		{APIGroups: []string{""}, Resources: []string{"pods", "nodes"}, Verbs: []string{"get", "update"}},
+		{APIGroups: []string{"apps"}, Resources: []string{"replicasets"}, Verbs: []string{"get", "update"}},
+		{APIGroups: []string{"autoscaling"}, Resources: []string{"horizontalpodautoscalers"}, Verbs: []string{"get", "update", "delete"}},
+		{APIGroups: []string{""}, Resources: []string{"pods", "nodes", "replicationcontrollers"}, Verbs: []string{"get", "update"}},
 		{APIGroups: []string{""}, Resources: []string{"services", "namespaces"}, Verbs: []string{"delete"}},
 		{APIGroups: []string{"security.istio.io"}, Resources: []string{"authorizationpolicies"}, Verbs: []string{"delete"}},
 	}

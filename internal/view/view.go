@@ -21,6 +21,12 @@ type Port struct {
 	Number int
 }
 
+// Pool identifies one client's view of one Service.
+type Pool struct {
+	Node    string
+	Service Name
+}
+
 // State is the latest word on everything observed. Its lines are never modified.
 type State struct {
 	// Pods holds the workload's and the dependency's pods, until they are gone.
@@ -29,6 +35,10 @@ type State struct {
 	Nodes  map[string]*lines.Node
 	// Rules holds each node's backends of the workload's Service.
 	Rules map[string]*lines.Rules
+	// Pools holds the pods that the clients know of, if they pick them for themselves.
+	Pools map[Pool]*lines.Pool
+	// Autoscaler is nil unless the workload's is followed.
+	Autoscaler *lines.Autoscaler
 	// Clients is keyed by node.
 	Clients map[string]Traffic
 	// Reached holds the stamp of the latest connection or answer, by the pod's address or name.
@@ -74,7 +84,10 @@ func hasLabels(pod *lines.Pod, labels map[string]string) bool {
 // Snapshot returns the state as lines, in a stable order, with their original stamps and no numbering.
 func (s *State) Snapshot() []lines.Line {
 	snapshot := slices.Concat(unnumbered(s.Pods), unnumbered(s.Slices), unnumbered(s.Nodes), unnumbered(s.Rules), unnumbered(s.Listeners),
-		unnumbered(s.Mesh.Hosts), unnumbered(s.Mesh.Updates), unnumbered(s.Mesh.Ztunnels))
+		unnumbered(s.Mesh.Hosts), unnumbered(s.Mesh.Updates), unnumbered(s.Mesh.Ztunnels), unnumbered(s.Pools))
+	if s.Autoscaler != nil {
+		snapshot = append(snapshot, unnumbered(map[string]*lines.Autoscaler{"": s.Autoscaler})...)
+	}
 	slices.SortStableFunc(snapshot, func(a, b lines.Line) int { return cmp.Compare(a.Header().T, b.Header().T) })
 	return snapshot
 }
@@ -120,6 +133,12 @@ func (s *State) apply(line lines.Line) {
 		s.Nodes[line.Name] = line
 	case *lines.Rules:
 		s.Rules[line.Node] = line
+	case *lines.Pool:
+		s.Pools[Pool{line.Node, Name{line.Namespace, line.Service}}] = line
+	case *lines.Autoscaler:
+		if s.Autoscaler = line; line.Gone {
+			s.Autoscaler = nil
+		}
 	case *lines.Signal:
 		s.Signals[line.Process] = line
 	case *lines.Listener:
@@ -154,7 +173,7 @@ func (v *View) Reset() {
 	v.state = State{
 		Pods: map[Name]*lines.Pod{}, Slices: map[Name]*lines.Slice{}, Nodes: map[string]*lines.Node{},
 		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Reached: map[string]float64{},
-		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{}, Mesh: newMesh(),
+		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{}, Pools: map[Pool]*lines.Pool{}, Mesh: newMesh(),
 	}
 }
 

@@ -26,6 +26,8 @@ type ServerConfig struct {
 	Protocol cell.Protocol `json:"protocol"`
 	// RedisAddress is the ip:port of the dependency, if there is one.
 	RedisAddress string `json:"redisAddress,omitempty"`
+	// Consumes opens cell.LoadPort.
+	Consumes bool `json:"consumes,omitempty"`
 }
 
 // Seam is a way in which the built-in server can be made to misbehave.

@@ -39,6 +39,18 @@ type Traffic struct {
 	GRPC *GRPCCall `json:"grpc,omitempty"`
 	// Behind is nil unless Address is a proxy's.
 	Behind *Behind `json:"behind,omitempty"`
+	// Discovery is nil unless the client picks pods for itself. Then Address is one pod's, for what is no traffic.
+	Discovery *Discovery `json:"discovery,omitempty"`
+}
+
+// Discovery says where a client finds the pods.
+type Discovery struct {
+	// Pools has the Services to watch, or the one to resolve.
+	Pools []Scope `json:"pools"`
+	// Rule names each of them as NAMESPACE/NAME. It is nil with DNS.
+	Rule *cell.Rule `json:"rule,omitempty"`
+	// DNS is the host:port to resolve.
+	DNS string `json:"dns,omitempty"`
 }
 
 // Behind says how to reach the pods without their proxy.

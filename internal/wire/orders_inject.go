@@ -21,6 +21,7 @@ type NodeOp string
 // What an agent can do. Each acts on NodeFault.Containers unless it says otherwise.
 const (
 	OpKill     NodeOp = "kill"     // SIGKILL; nothing to undo
+	OpExhaust  NodeOp = "exhaust"  // fill its memory until the OOM killer ends it; nothing to undo
 	OpStop     NodeOp = "stop"     // SIGSTOP of every process
 	OpSeam     NodeOp = "seam"     // hold a seam of the built-in server
 	OpThrottle NodeOp = "throttle" // a CPU quota

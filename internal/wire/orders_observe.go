@@ -30,4 +30,8 @@ type NodeInfo struct {
 type Service struct {
 	ClusterIP string `json:"clusterIP"`
 	Port      int    `json:"port"`
+	// Bypassed says that the clients dial the pods, so that there are no rules to follow.
+	Bypassed bool `json:"bypassed,omitempty"`
+	// Metered asks for the CPU and the memory of the tracked containers.
+	Metered bool `json:"metered,omitempty"`
 }

@@ -13,4 +13,9 @@ type Scope struct {
 	PortName string `json:"portName"`
 	// Ztunnel says that the pods are an ambient mesh's node proxies, which have no Service.
 	Ztunnel bool `json:"ztunnel,omitempty"`
+	// Autoscaled, as KIND/NAME, is the controller whose autoscaler to follow.
+	Autoscaled string `json:"autoscaled,omitempty"`
 }
+
+// Pool names the scope's Service as a resolved rule does.
+func (s Scope) Pool() string { return s.Namespace + "/" + s.Service }

@@ -28,8 +28,8 @@ func (f frontend) String() string {
 }
 
 // pickPort chooses the Service and port that the clients dial. It asks only when the choice matters.
-func pickPort(controller *Controller, services []corev1.Service, want cell.Workload) (*corev1.Service, corev1.ServicePort, error) {
-	all, err := frontendsOf(controller, services, want.Service)
+func pickPort(controller *Controller, services []corev1.Service, want cell.Workload, clients cell.Clients) (*corev1.Service, corev1.ServicePort, error) {
+	all, err := frontendsOf(controller, services, want.Service, clients)
 	if err != nil {
 		return nil, corev1.ServicePort{}, err
 	}
@@ -48,7 +48,7 @@ func pickPort(controller *Controller, services []corev1.Service, want cell.Workl
 	return first.service, first.port, nil
 }
 
-func frontendsOf(controller *Controller, services []corev1.Service, name string) ([]frontend, error) {
+func frontendsOf(controller *Controller, services []corev1.Service, name string, clients cell.Clients) ([]frontend, error) {
 	var frontends []frontend
 	var unusable error
 	for i := range services {
@@ -56,7 +56,7 @@ func frontendsOf(controller *Controller, services []corev1.Service, name string)
 		if (name != "" && service.Name != name) || !selects(service, controller) {
 			continue
 		}
-		if err := checkUsable(service); err != nil {
+		if err := checkUsable(service, clients); err != nil {
 			unusable = err
 			continue
 		}
@@ -78,13 +78,15 @@ func frontendsOf(controller *Controller, services []corev1.Service, name string)
 		controller.Ref(), controller.Namespace, controller.Ref())
 }
 
-func checkUsable(service *corev1.Service) error {
-	switch {
-	case service.Spec.ClusterIP == "" || service.Spec.ClusterIP == corev1.ClusterIPNone:
-		return fmt.Errorf("svc/%s has no cluster IP, and the clients dial one: add a Service that is not headless", service.Name)
+func checkUsable(service *corev1.Service, clients cell.Clients) error {
+	switch headless := service.Spec.ClusterIP == corev1.ClusterIPNone; {
+	case clients.DNS && !headless:
+		return fmt.Errorf("svc/%s is not headless, so DNS does not name its pods: add a Service with clusterIP: None", service.Name)
+	case service.Spec.ClusterIP == "" || headless && !clients.Direct():
+		return fmt.Errorf("svc/%s has no cluster IP, and the clients dial one: add a Service that is not headless, or let them pick the pods with --route or --dns", service.Name)
 	case strings.Contains(service.Spec.ClusterIP, ":"):
 		return fmt.Errorf("svc/%s has an IPv6 cluster IP, and the lab works over IPv4: add an IPv4 Service", service.Name)
-	case ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:
+	case ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal && !clients.Direct():
 		return fmt.Errorf("svc/%s has internalTrafficPolicy Local, and the lab has a client on every node: add a Service without it", service.Name)
 	case !slices.ContainsFunc(service.Spec.Ports, isTCP):
 		return fmt.Errorf("svc/%s has no TCP port, and the clients speak only TCP", service.Name)
@@ -120,6 +122,9 @@ func list(frontends []frontend) string {
 	}
 	return strings.Join(choices, ", ")
 }
+
+// TargetPort is the number that the template gives the port of the pods.
+func (w *Workload) TargetPort() int { return int(targetOf(&w.Controller, w.Port)) }
 
 // targetOf returns the number that the template gives a Service's target port, or 0 for an unknown name.
 func targetOf(controller *Controller, port corev1.ServicePort) int32 {

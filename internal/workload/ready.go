@@ -125,6 +125,19 @@ func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (r
 		wanted := ptr.Deref(s.Spec.Replicas, 1)
 		return rollout{wanted, s.Status.ReadyReplicas, s.Status.ObservedGeneration >= s.Generation && (byHand || s.Status.UpdatedReplicas == wanted),
 			Flatten(s.Spec.Selector, s.Spec.Template.Labels)}, nil
+	case ReplicaSet:
+		r, err := apps.ReplicaSets(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
+		if err != nil {
+			return rollout{}, err
+		}
+		return rollout{ptr.Deref(r.Spec.Replicas, 1), r.Status.ReadyReplicas, r.Status.ObservedGeneration >= r.Generation,
+			Flatten(r.Spec.Selector, r.Spec.Template.Labels)}, nil
+	case ReplicationController:
+		r, err := client.CoreV1().ReplicationControllers(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
+		if err != nil {
+			return rollout{}, err
+		}
+		return rollout{ptr.Deref(r.Spec.Replicas, 1), r.Status.ReadyReplicas, r.Status.ObservedGeneration >= r.Generation, r.Spec.Selector}, nil
 	case DaemonSet:
 		d, err := apps.DaemonSets(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
 		if err != nil {

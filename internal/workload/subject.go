@@ -21,7 +21,7 @@ func (w *Workload) Subject(pod *corev1.Pod) record.Subject {
 	subject := record.Subject{
 		Namespace: w.Namespace, Workload: w.Ref(), Selector: w.Selector,
 		Service: w.Service.Name, ClusterIP: w.Service.Spec.ClusterIP, Port: int(w.Port.Port),
-		Replicas: w.Replicas, Container: w.Container,
+		Replicas: w.Replicas, Container: w.Container, MinReady: w.MinReady,
 		Grace: cell.Duration(ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * cell.Second,
 	}
 	for i, container := range RunningContainers(spec) {

@@ -23,21 +23,39 @@ type Kind string
 
 // The controllers that can be tested, and the Service by which one can be named.
 const (
-	Deployment  Kind = "Deployment"
-	StatefulSet Kind = "StatefulSet"
-	DaemonSet   Kind = "DaemonSet"
-	service     Kind = "Service"
+	Deployment            Kind = "Deployment"
+	StatefulSet           Kind = "StatefulSet"
+	DaemonSet             Kind = "DaemonSet"
+	ReplicaSet            Kind = "ReplicaSet"
+	ReplicationController Kind = "ReplicationController"
+	service               Kind = "Service"
 )
 
 // aliases lists what kubectl accepts for each kind, the short form first.
 var aliases = map[Kind][]string{
-	Deployment:  {"deploy", "deployment", "deployments"},
-	StatefulSet: {"sts", "statefulset", "statefulsets"},
-	DaemonSet:   {"ds", "daemonset", "daemonsets"},
-	service:     {"svc", "service", "services"},
+	Deployment:            {"deploy", "deployment", "deployments"},
+	StatefulSet:           {"sts", "statefulset", "statefulsets"},
+	DaemonSet:             {"ds", "daemonset", "daemonsets"},
+	ReplicaSet:            {"rs", "replicaset", "replicasets"},
+	ReplicationController: {"rc", "replicationcontroller", "replicationcontrollers"},
+	service:               {"svc", "service", "services"},
 }
 
-// Controller is what the three kinds of controller have in common.
+// APIVersion is that of a controller of this kind.
+func (k Kind) APIVersion() string {
+	if k == ReplicationController {
+		return "v1"
+	}
+	return "apps/v1"
+}
+
+// IsController reports whether the lab can test the pods of an object of this kind.
+func (k Kind) IsController() bool { return k != service && aliases[k] != nil }
+
+// RollsOut reports whether a change of the template replaces the pods.
+func (k Kind) RollsOut() bool { return k != ReplicaSet && k != ReplicationController }
+
+// Controller is what the kinds of controller have in common.
 type Controller struct {
 	Kind            Kind
 	Namespace, Name string
@@ -45,6 +63,8 @@ type Controller struct {
 	Selector map[string]string
 	Replicas int
 	Template corev1.PodTemplateSpec
+	// MinReady is its minReadySeconds.
+	MinReady cell.Duration
 }
 
 // Ref returns the controller's name as kubectl takes it, such as deploy/shop.
@@ -61,6 +81,11 @@ type Workload struct {
 
 // Resolve finds the workload that a cell names. The cell's namespace wins over the default one.
 func Resolve(ctx context.Context, client kubernetes.Interface, namespace string, want cell.Workload) (*Workload, error) {
+	return ResolveFor(ctx, client, namespace, want, cell.Clients{})
+}
+
+// ResolveFor is Resolve for clients that may pick pods for themselves, and so take other Services.
+func ResolveFor(ctx context.Context, client kubernetes.Interface, namespace string, want cell.Workload, clients cell.Clients) (*Workload, error) {
 	namespace = cmp.Or(want.Namespace, namespace)
 	kind, name, err := ParseRef(want.Ref)
 	if err != nil {
@@ -89,7 +114,12 @@ func Resolve(ctx context.Context, client kubernetes.Interface, namespace string,
 		return nil, fmt.Errorf("%s has no replicas: scale it up first", controller.Ref())
 	}
 	found := &Workload{Controller: *controller}
-	if found.Service, found.Port, err = pickPort(controller, services.Items, want); err != nil {
+	if clients.Route != nil {
+		if want, err = poolOf(controller, services.Items, want, clients.Route); err != nil {
+			return nil, err
+		}
+	}
+	if found.Service, found.Port, err = pickPort(controller, services.Items, want, clients); err != nil {
 		return nil, err
 	}
 	if found.Container, err = pickContainer(controller, found.Port, want.Container); err != nil {
@@ -136,15 +166,15 @@ func ParseRef(ref string) (Kind, string, error) {
 			return kind, name, nil
 		}
 	}
-	return "", "", fmt.Errorf("the lab cannot test a %q: name a Deployment, StatefulSet, DaemonSet or Service, such as deploy/shop", typeName)
+	return "", "", fmt.Errorf("the lab cannot test a %q: name a Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController or Service, such as deploy/shop", typeName)
 }
 
 func listControllers(ctx context.Context, client kubernetes.Interface, namespace string) ([]*Controller, error) {
 	var all []*Controller
-	add := func(kind Kind, name string, selector *metav1.LabelSelector, replicas int32, template corev1.PodTemplateSpec) {
+	add := func(kind Kind, name string, selector *metav1.LabelSelector, replicas, minReady int32, template corev1.PodTemplateSpec) {
 		all = append(all, &Controller{
 			Kind: kind, Namespace: namespace, Name: name,
-			Selector: Flatten(selector, template.Labels), Replicas: int(replicas), Template: template,
+			Selector: Flatten(selector, template.Labels), Replicas: int(replicas), Template: template, MinReady: cell.Duration(minReady) * cell.Second,
 		})
 	}
 	apps := client.AppsV1()
@@ -153,21 +183,38 @@ func listControllers(ctx context.Context, client kubernetes.Interface, namespace
 		return nil, fmt.Errorf("list the Deployments of namespace %q: %w", namespace, err)
 	}
 	for _, d := range deployments.Items {
-		add(Deployment, d.Name, d.Spec.Selector, ptr.Deref(d.Spec.Replicas, 1), d.Spec.Template)
+		add(Deployment, d.Name, d.Spec.Selector, ptr.Deref(d.Spec.Replicas, 1), d.Spec.MinReadySeconds, d.Spec.Template)
 	}
 	statefulSets, err := apps.StatefulSets(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the StatefulSets of namespace %q: %w", namespace, err)
 	}
 	for _, s := range statefulSets.Items {
-		add(StatefulSet, s.Name, s.Spec.Selector, ptr.Deref(s.Spec.Replicas, 1), s.Spec.Template)
+		add(StatefulSet, s.Name, s.Spec.Selector, ptr.Deref(s.Spec.Replicas, 1), s.Spec.MinReadySeconds, s.Spec.Template)
 	}
 	daemonSets, err := apps.DaemonSets(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the DaemonSets of namespace %q: %w", namespace, err)
 	}
 	for _, d := range daemonSets.Items {
-		add(DaemonSet, d.Name, d.Spec.Selector, d.Status.DesiredNumberScheduled, d.Spec.Template)
+		add(DaemonSet, d.Name, d.Spec.Selector, d.Status.DesiredNumberScheduled, d.Spec.MinReadySeconds, d.Spec.Template)
+	}
+	replicaSets, err := apps.ReplicaSets(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list the ReplicaSets of namespace %q: %w", namespace, err)
+	}
+	for _, r := range replicaSets.Items {
+		if metav1.GetControllerOf(&r) == nil { // an owner would undo any change
+			add(ReplicaSet, r.Name, r.Spec.Selector, ptr.Deref(r.Spec.Replicas, 1), r.Spec.MinReadySeconds, r.Spec.Template)
+		}
+	}
+	legacy, err := client.CoreV1().ReplicationControllers(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list the ReplicationControllers of namespace %q: %w", namespace, err)
+	}
+	for _, r := range legacy.Items {
+		add(ReplicationController, r.Name, metav1.SetAsLabelSelector(r.Spec.Selector), ptr.Deref(r.Spec.Replicas, 1), r.Spec.MinReadySeconds,
+			ptr.Deref(r.Spec.Template, corev1.PodTemplateSpec{}))
 	}
 	return all, nil
 }
@@ -193,6 +240,9 @@ func controllerNamed(kind Kind, name, namespace string, controllers []*Controlle
 	remedy := "apply it with -f, or name its namespace with -n"
 	if len(controllers) > 0 {
 		remedy = "it has " + refsOf(controllers)
+	}
+	if kind == ReplicaSet {
+		return nil, fmt.Errorf("namespace %q has no ReplicaSet %q that stands without a Deployment: %s", namespace, name, remedy)
 	}
 	return nil, fmt.Errorf("namespace %q has no %s %q: %s", namespace, kind, name, remedy)
 }

@@ -49,7 +49,7 @@ const (
 )
 
 var kinds = []Kind{
-	podDeletion, rollingUpdate, nodeDrain, scaleIn, crash, livenessRestart, rollout,
+	podDeletion, rollingUpdate, nodeDrain, scaleIn, autoscale, crash, oomKill, livenessRestart, rollout,
 	appStall, cannotServe, cpuThrottle, freezeProcess,
 	blackhole, rst, peerGone, latency, idle, zoneLoss,
 	authorizationPolicy, ztunnelRestart, certificateExpiry,

@@ -3,13 +3,28 @@ package faults
 var crash = Kind{
 	Name: "crash", Family: lifecycle,
 	Summary: "Kill one container with SIGKILL",
-	Help: `Kills one replica's container from its node, as the OOM killer does. No hook runs
-and nothing drains: the pod stays in the Service until the kubelet notices.`,
+	Help: `Kills one replica's container from its node. No hook runs and nothing
+drains: the pod stays in the Service until the kubelet notices.`,
 	Example: `  kubectl lab fault crash deploy/shop`,
 	plan: func(Spec, Subject) Plan {
 		return Plan{Inject: []Step{
 			{Op: OpKill, On: Target},
 			{Op: OpAwaitRestart, On: Target, Yields: Restarted},
+		}}
+	},
+}
+
+var oomKill = Kind{
+	Name: "oom-kill", Family: lifecycle,
+	Summary: "Drive one container past its memory limit",
+	Help: `Fills the memory cgroup of one replica's container until the kernel's OOM killer ends
+it, as a leak does. The container needs a memory limit, which is not changed. No hook
+runs and nothing drains: the pod stays in the Service until the kubelet notices.`,
+	Example: `  kubectl lab fault oom-kill deploy/shop`,
+	plan: func(Spec, Subject) Plan {
+		return Plan{Inject: []Step{
+			{Op: OpExhaust, On: Target},
+			{Op: OpAwaitRestart, On: Target, Yields: OOMKilled},
 		}}
 	},
 }

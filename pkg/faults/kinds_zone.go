@@ -14,7 +14,8 @@ The client on the lost node is paused meanwhile.`,
 		pause := Step{Op: OpPause, On: Node, Stages: true}
 		plan := timed(Step{Op: OpIsolate, On: Node}, RuleCounters)
 		plan.Inject = append([]Step{pause}, plan.Inject...)
-		plan.Heal = append(plan.Heal, Step{Op: OpAwaitReady, On: Node}, pause.undone())
+		// Servers may have closed the client's connections while it could not hear them.
+		plan.Heal = append(plan.Heal, Step{Op: OpAwaitReady, On: Node}, Step{Op: OpReconnect, On: Node}, pause.undone())
 		return plan
 	},
 }

@@ -18,7 +18,7 @@ type Plan struct {
 
 // Subject is what a plan needs to know of the workload and its clients.
 type Subject struct {
-	// Kind is Deployment, StatefulSet or DaemonSet.
+	// Kind is that of the controller, such as Deployment.
 	Kind     string
 	Replicas int
 	// BuiltIn says that it is the lab's own server.
@@ -39,6 +39,8 @@ type Needs struct {
 	Workers int
 	// Mesh says that the pods must be in a service mesh, and Ztunnel that its ambient mode must be installed.
 	Mesh, Ztunnel bool
+	// Metrics says that the cluster must serve the resource metrics API.
+	Metrics bool
 }
 
 // NewPlan completes spec and plans it, or says why it cannot work on the subject.
@@ -95,6 +97,7 @@ func (s Spec) Needs() Needs {
 		needs.Dependency = needs.Dependency || step.On == Dependency
 		needs.BuiltIn = needs.BuiltIn || slices.Contains([]Op{OpFailRequests, OpFailReadiness, OpFailLiveness}, step.Op)
 		needs.Kept = needs.Kept || step.Op == OpPause && step.On == Clients
+		needs.Metrics = needs.Metrics || step.Op == OpAwaitAutoscaler
 		needs.Ztunnel = needs.Ztunnel || step.On == Ztunnel
 		needs.Mesh = needs.Mesh || needs.Ztunnel || step.Op == OpDeny
 		if step.On == Node {

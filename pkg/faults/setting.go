@@ -69,6 +69,7 @@ var settings = []Setting{
 	durationSetting, flapSetting, {Flag: "of", field: ofField}, leadSetting, delaySetting, quotaSetting, periodSetting,
 	quietSetting, retriesSetting, middleboxSetting, servesSetting, toSetting, busyProxySetting,
 	closeSetting, accountSetting, deadlineSetting, lifetimeSetting,
+	loadSetting, maxReplicasSetting, resourceSetting, utilizationSetting, stabilizationSetting,
 }
 
 func ofSetting(choices []Party) Setting {

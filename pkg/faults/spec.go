@@ -38,6 +38,15 @@ type Spec struct {
 	Deadline Duration `json:"deadline,omitempty"`
 	// Lifetime is how long ztunnel's certificates are valid.
 	Lifetime Duration `json:"lifetime,omitempty"`
+
+	// Loads is the schedule of an autoscale fault. After its last step the load is dropped.
+	Loads []Load `json:"loads,omitempty"`
+	// MaxReplicas, Resource and Utilization set up the autoscaler that the lab adds.
+	MaxReplicas int    `json:"maxReplicas,omitempty"`
+	Resource    string `json:"resource,omitempty"`
+	Utilization int    `json:"utilization,omitempty"`
+	// Stabilization is the autoscaler's window before a scale-in.
+	Stabilization Duration `json:"stabilization,omitempty"`
 }
 
 // Flap is one repeat of a fault.

@@ -33,6 +33,7 @@ const (
 // Harm that a node's agent does.
 const (
 	OpKill          Op = "kill"
+	OpExhaust       Op = "exhaust" // fill the container's memory
 	OpStop          Op = "stop"
 	OpStall         Op = "stall"
 	OpFailRequests  Op = "fail-requests"
@@ -84,6 +85,7 @@ type Evidence string
 const (
 	PodsGone      Evidence = "pods-gone"
 	Restarted     Evidence = "restarted"
+	OOMKilled     Evidence = "oom-killed"
 	ProcessState  Evidence = "process-state"
 	SeamHeld      Evidence = "seam-held"
 	ThrottledTime Evidence = "throttled-time"

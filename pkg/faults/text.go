@@ -23,6 +23,7 @@ var wordings = map[Op]wording{
 	OpExec:      {do: "run your command, which the lab does not undo"},
 
 	OpKill:          {do: "send SIGKILL to {on}"},
+	OpExhaust:       {do: "fill the memory of {on} past its limit"},
 	OpStop:          {"send SIGSTOP to {on}", "send SIGCONT to {on}"},
 	OpStall:         {"stall the handlers, probes and timers of {on}", "end the stall"},
 	OpFailRequests:  {"fail the readiness check and every request of {on}", "let {on} serve again"},
@@ -43,7 +44,12 @@ var wordings = map[Op]wording{
 	OpReadCertificates:  {do: "read the certificates that {on} hold"},
 	OpCheckCertificates: {do: "read them again"},
 
-	OpReconnect:    {do: "close the connections of {on}; the next request opens a new one"},
+	OpAwaitAutoscaler: {do: "wait until the autoscaler has settled; if the workload has none, the lab adds one until the last run ends"},
+	OpLoad:            {"set the load to {load}", "drop the load"},
+	OpAwaitReplicas:   {do: "wait for the replica count that is predicted, if any is"},
+	OpHoldLoad:        {do: "hold the load for {for}"},
+
+	OpReconnect:    {do: "close the connections of the clients{there}; the next request opens a new one"},
 	OpPause:        {"pause the requests from {on}", "resume the requests from {on}"},
 	OpWait:         {do: "wait {for}"},
 	OpAwaitGone:    {do: "wait for the end of {on}"},
@@ -67,6 +73,8 @@ var partyWords = map[Party]string{
 var evidenceWords = map[Evidence]string{
 	PodsGone:            "the watcher saw the pods deleted",
 	Restarted:           "the container's restart count rose",
+	OOMKilled:           "the container restarted, with the status OOMKilled",
+	LoadApplied:         "the cgroups counted the CPU and memory that were asked for",
 	ProcessState:        "the kernel showed the processes stopped",
 	SeamHeld:            "the server confirmed the fault, and held it to the end",
 	ThrottledTime:       "the cgroup's throttled time grew",
@@ -89,7 +97,8 @@ func (p Plan) String() string {
 	}
 	section("Prepare", p.sentences(p.Prepare))
 	section("Inject", p.sentences(p.Inject))
-	if len(p.Heal) > 0 && !slices.Contains(p.Inject, Step{Op: OpWait, Timed: true}) {
+	holdsByItself := func(step Step) bool { return step == Step{Op: OpWait, Timed: true} || step.Op == OpHoldLoad }
+	if len(p.Heal) > 0 && !slices.ContainsFunc(p.Inject, holdsByItself) {
 		section("Hold", []string{"until " + p.Spec.Duration.String() + " after the fault began"})
 	}
 	section("Heal", p.sentences(p.Heal))
@@ -116,7 +125,17 @@ func (p Plan) sentences(steps []Step) []string {
 		if step.Timed {
 			step.For = p.Spec.Duration
 		}
+		load, there := "the usual one", ""
+		if step.Op == OpLoad && step.Count >= 1 && step.Count <= len(p.Spec.Loads) {
+			given := p.Spec.Loads[step.Count-1]
+			given.Duration = 0
+			load = given.String()
+		}
+		if step.On == Node {
+			there = " on " + partyWords[Node]
+		}
 		sentences[i] = strings.NewReplacer(
+			"{load}", load, "{there}", there,
 			"{on}", partyWords[step.On], "{peers}", partyWords[step.Peers],
 			"{count}", strconv.Itoa(step.Count), "{for}", step.For.String(),
 			"{quota}", p.Spec.CPUQuota.String(), "{period}", p.Spec.CPUPeriod.String(),

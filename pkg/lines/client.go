@@ -34,6 +34,10 @@ type Request struct {
 	Reused    bool    `json:"u,omitempty"`    // it went over a connection that was already open
 	Connect   float64 `json:"c,omitempty"`    // from T until the connect succeeded or failed
 	Late      float64 `json:"late,omitempty"` // how long after its due time it started
+	// To is the ip:port of the pod that the client picked, if it picks for itself. Of a
+	// write to several, it is the first that failed, or else the first.
+	To    string      `json:"to,omitempty"`
+	Cache CacheResult `json:"cache,omitempty"`
 }
 
 // Socket is a kept connection opening ("connect") or ending ("close").

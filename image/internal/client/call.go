@@ -28,6 +28,8 @@ type call struct {
 	onHead func()
 	// excerpt takes the start of the answer. Only a sample has one.
 	excerpt *excerpt
+	// command is what it does with which key, once that has been chosen.
+	command command
 }
 
 func newCall(timeout time.Duration) *call {

@@ -18,9 +18,13 @@ import (
 
 var errNoTraffic = errors.New("the client has not been started")
 
+// Follow emits the endpoints of some Services until its context ends. It returns once they have been listed.
+type Follow func(context.Context, []wire.Scope, func(lines.Line)) error
+
 // Register makes s carry out a client's orders.
-func Register(s *wire.Server, log *wire.Log, pod, node string) {
+func Register(s *wire.Server, log *wire.Log, pod, node string, follow Follow) {
 	c := newClient(log.Emit, pod, node)
+	c.follow = follow
 	handle(s, wire.Start, func(_ context.Context, spec wire.Traffic) error { return c.start(spec) })
 	handle(s, wire.Pause, func(context.Context, wire.None) error { return c.setPaused(true) })
 	handle(s, wire.Resume, func(context.Context, wire.None) error { return c.setPaused(false) })
@@ -29,6 +33,11 @@ func Register(s *wire.Server, log *wire.Log, pod, node string) {
 	handle(s, wire.Settle, c.ledger.settle)
 	handle(s, wire.Hold, c.hold)
 	handle(s, wire.Release, c.release)
+	handle(s, wire.Pace, func(_ context.Context, rate float64) error { return c.pace(rate) })
+	handle(s, wire.Consume, c.spreader.consume)
+	handle(s, wire.Fill, c.withKeys((*keyspace).fill))
+	handle(s, wire.CountKeys, c.withKeys((*keyspace).count))
+	handle(s, wire.Clear, c.withKeys((*keyspace).clear))
 	wire.Handle(s, wire.Sample, c.sample)
 	wire.Handle(s, wire.LookUp, c.lookUp)
 }
@@ -44,8 +53,10 @@ type client struct {
 	ledger *ledger
 	holds  *holds
 
-	mu      sync.Mutex
-	traffic *traffic // nil before the first start
+	follow   Follow
+	spreader spreader
+	mu       sync.Mutex
+	traffic  *traffic // nil before the first start
 }
 
 func newClient(emit func(lines.Line), pod, node string) *client {
@@ -61,8 +72,12 @@ func (c *client) start(spec wire.Traffic) error {
 	if err != nil {
 		return err
 	}
+	if err := to.discover(spec.Discovery, c.follow); err != nil {
+		return err
+	}
 	ticks, err := newPacer(spec.Clients.Rate, spec.Phase)
 	if err != nil {
+		to.forget()
 		return err
 	}
 	c.mu.Lock()
@@ -90,6 +105,14 @@ func (c *client) setPaused(paused bool) error {
 		t.setPaused(paused)
 	}
 	return err
+}
+
+func (c *client) pace(rate float64) error {
+	t, err := c.current()
+	if err != nil {
+		return err
+	}
+	return t.setRate(rate)
 }
 
 func (c *client) reconnect() error {

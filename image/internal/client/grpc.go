@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 
@@ -55,7 +56,7 @@ func newGRPCChannel(t *target) *grpcLane {
 			l.metadata.Append(name, values...)
 		}
 	}
-	l.channel, l.unusable = grpc.NewClient("passthrough:///"+t.address.String(),
+	name, options := "passthrough:///"+t.address.String(), []grpc.DialOption{
 		grpc.WithContextDialer(l.dial),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // dial adds any TLS
 		grpc.WithAuthority(t.request.host),
@@ -63,21 +64,31 @@ func newGRPCChannel(t *target) *grpcLane {
 		grpc.WithDisableRetry(),
 		grpc.WithStatsHandler(progressHandler{}),
 		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-	)
+	}
+	if t.discovery != nil {
+		name = "dns:///" + t.discovery.DNS
+		options = append(options, grpc.WithResolvers(watchedDNS{resolver.Get("dns"), t.discovery}),
+			grpc.WithDisableServiceConfig(), grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`))
+	}
+	l.channel, l.unusable = grpc.NewClient(name, options...)
 	return l
 }
 
-func (l *grpcLane) dial(ctx context.Context, _ string) (net.Conn, error) {
+func (l *grpcLane) dial(ctx context.Context, address string) (net.Conn, error) {
+	to, err := l.to.at(address)
+	if err != nil {
+		return nil, err
+	}
 	attempt := newCall(0)
 	attempt.deadline, _ = ctx.Deadline()
 	l.dialing.Store(attempt)
-	s := l.to.keep(attempt)
+	s := to.keep(attempt)
 	l.dialed.Store(attempt)
 	if s == nil {
 		l.to.ports.rest(int(attempt.port.Load()))
 		return nil, errors.New(attempt.Error)
 	}
-	return channelSocket{s}, nil
+	return lentSocket{s}, nil
 }
 
 func (l *grpcLane) send(c *call) {
@@ -117,6 +128,9 @@ func (l *grpcLane) noteConnection(c *call, seen *progress) {
 		port = latest.port.Load()
 	}
 	c.port.Store(port)
+	if remote := seen.remote.Load(); l.to.discovery != nil && remote != nil && seen.port.Load() != 0 {
+		c.To = remote.String()
+	}
 	if d := l.dialed.Load(); d != nil && d.port.Load() == port && d.T+d.Connect > c.T {
 		c.Reused, c.Connect = false, between(c.T, d.T+d.Connect)
 	}
@@ -143,6 +157,8 @@ func (l *grpcLane) conclude(c *call, seen *progress, result *status.Status) {
 		if c.Connect == 0 {
 			c.Error += ", and the channel is backing off"
 		}
+	case seen.port.Load() == 0 && dialed == nil && l.to.discovery != nil:
+		c.fail(stageConnect, failure{lines.Unreachable, "DNS gave no address"})
 	case seen.header.Load():
 		c.fail(stageBody, io.ErrUnexpectedEOF)
 	default:
@@ -181,10 +197,10 @@ func (l *grpcLane) close() {
 	}
 }
 
-// channelSocket records the end of a connection that grpc-go owns.
-type channelSocket struct{ *socket }
+// lentSocket records the end of a connection that a library owns.
+type lentSocket struct{ *socket }
 
-func (s channelSocket) Read(p []byte) (int, error) {
+func (s lentSocket) Read(p []byte) (int, error) {
 	n, err := s.socket.Read(p)
 	if err != nil {
 		s.end(err)
@@ -192,7 +208,7 @@ func (s channelSocket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s channelSocket) Close() error {
+func (s lentSocket) Close() error {
 	s.end(nil)
 	return nil
 }
@@ -214,6 +230,7 @@ func (rawCodec) Unmarshal(data []byte, into any) error {
 type progress struct {
 	port, resent    atomic.Int32
 	header, trailer atomic.Bool
+	remote          atomic.Pointer[net.TCPAddr]
 }
 
 type progressKey struct{}
@@ -229,6 +246,7 @@ func (progressHandler) HandleRPC(ctx context.Context, event stats.RPCStats) {
 			seen.port.Store(0)
 		}
 	case *stats.OutHeader:
+		seen.remote.Store(e.RemoteAddr.(*net.TCPAddr))
 		seen.port.Store(int32(e.LocalAddr.(*net.TCPAddr).Port))
 	case *stats.InHeader:
 		seen.header.Store(true)

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"context"
 	"errors"
 	"fmt"
@@ -155,7 +157,7 @@ func (h *hold) renew(life, starting context.Context) error {
 	if h.length > 0 {
 		length = h.length
 	}
-	for blocked := 0; sleep(starting, holdPause) == nil; {
+	for blocked := 0; wait.For(starting, holdPause) == nil; {
 		newest := h.attempts[len(h.attempts)-1]
 		if len(h.attempts) > 1 {
 			older := h.attempts[len(h.attempts)-2]

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"reflect"
 	"sync"
 	"time"
@@ -34,12 +33,12 @@ func (c *client) hold(ctx context.Context, on wire.Holding) error {
 	if err != nil {
 		return err
 	}
-	to := *t.to.direct
-	to.reporter = silent
-	if to.address, err = netip.ParseAddrPort(on.Address); err != nil {
-		return fmt.Errorf("the address %q is not ip:port", on.Address)
+	to, err := t.to.direct.at(on.Address)
+	if err != nil {
+		return err
 	}
-	h := &hold{to: &to, slow: *to.request}
+	to.reporter = silent
+	h := &hold{to: to, slow: *to.request}
 	release := h.release
 	if err := c.holds.begin(ctx, h); err != nil {
 		release = func(context.Context, *float64) *lines.Held { return notTested(err.Error()) }

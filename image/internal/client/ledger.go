@@ -1,6 +1,8 @@
 package client
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"context"
 	"sync"
 	"time"
@@ -49,12 +51,12 @@ func (l *ledger) write(c *call, line *lines.Request) {
 }
 
 func (l *ledger) settle(ctx context.Context, cutoff wire.Cutoff) error {
-	if err := sleep(ctx, clock.Until(cutoff.Before)); err != nil {
+	if err := wait.For(ctx, clock.Until(cutoff.Before)); err != nil {
 		return err
 	}
 	giveUp := time.Now().Add(cutoff.Patience.Std())
 	for !l.settled(cutoff.Before, !time.Now().Before(giveUp)) {
-		if err := sleep(ctx, settlePoll); err != nil {
+		if err := wait.For(ctx, settlePoll); err != nil {
 			return err
 		}
 	}
@@ -75,13 +77,4 @@ func (l *ledger) settled(before float64, force bool) bool {
 		l.write(c, &lines.Request{Head: lines.Head{T: c.T}, Duration: c.elapsed(), Outcome: lines.StillOpen, Late: c.Late})
 	}
 	return true
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -29,6 +29,7 @@ const wakeEvery = time.Millisecond
 type pacer struct {
 	timer  *os.File
 	period time.Duration
+	phase  float64
 	batch  uint64        // ticks for each wake-up
 	next   time.Duration // the next tick, on the shared clock
 }
@@ -37,7 +38,7 @@ func newPacer(rate, phase float64) (*pacer, error) {
 	if rate < minRate || rate > maxRate {
 		return nil, fmt.Errorf("the rate is %g: give from %g to %.0f requests a second", rate, minRate, maxRate)
 	}
-	p := &pacer{period: time.Duration(float64(time.Second) / rate)}
+	p := &pacer{period: time.Duration(float64(time.Second) / rate), phase: phase}
 	now := time.Duration(clock.Now() * float64(time.Millisecond))
 	offset := time.Duration(phase * float64(p.period))
 	p.next = now + ((offset-now)%p.period+p.period)%p.period

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
 	"context"
 	"io"
 	"sync"
@@ -105,7 +107,7 @@ func (l *streamLane) keep() {
 			l.setState(opened, nil)
 			l.tellEnd(try, ended, end)
 		}
-		_ = sleep(l.life, clock.Until(try.T)+reopenEvery)
+		_ = wait.For(l.life, clock.Until(try.T)+reopenEvery)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
@@ -24,10 +25,11 @@ var protocols = map[cell.Protocol]struct {
 	alpn    []string
 	newLane func(*target) lane
 }{
-	cell.HTTP1: {[]string{"http/1.1"}, newHTTP1Lane},
-	cell.H2C:   {[]string{"h2"}, newH2Lane},
-	cell.GRPC:  {[]string{"h2"}, newGRPCLane},
-	cell.TCP:   {nil, newTCPLane},
+	cell.HTTP1:     {[]string{"http/1.1"}, newHTTP1Lane},
+	cell.H2C:       {[]string{"h2"}, newH2Lane},
+	cell.GRPC:      {[]string{"h2"}, newGRPCLane},
+	cell.TCP:       {nil, newTCPLane},
+	cell.Memcached: {nil, newMemcachedLane},
 
 	cell.WebSocket: {[]string{"http/1.1"}, streamsOf(openWebSocket)},
 	cell.SSE:       {[]string{"http/1.1"}, streamsOf(openSSE)},
@@ -46,6 +48,10 @@ type target struct {
 	tls      *tls.Config    // nil for none
 	// direct is the way to the pods: the target itself, unless that is a proxy.
 	direct *target
+	// discovery is nil unless the client picks pods for itself.
+	discovery *discovery
+	// sent counts the calls that have taken a key.
+	sent *atomic.Int64
 }
 
 var statusPattern = regexp.MustCompile(`^[1-5]([0-9]{2}|xx)$`)
@@ -53,7 +59,7 @@ var statusPattern = regexp.MustCompile(`^[1-5]([0-9]{2}|xx)$`)
 func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error) {
 	protocol, known := protocols[spec.Clients.Protocol]
 	if !known {
-		return nil, fmt.Errorf("the protocol %q is unknown: use http1, h2c, grpc, tcp, websocket or sse", spec.Clients.Protocol)
+		return nil, fmt.Errorf("the protocol %q is unknown: use http1, h2c, grpc, tcp, websocket, sse or memcached", spec.Clients.Protocol)
 	}
 	address, err := netip.ParseAddrPort(spec.Address)
 	if err != nil {
@@ -64,7 +70,8 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 			return nil, fmt.Errorf("%q is not an HTTP status: write one such as 204 or 2xx", pattern)
 		}
 	}
-	t := &target{reporter: report, ports: local, address: address, clients: spec.Clients, builtIn: spec.BuiltIn, grpc: spec.GRPC}
+	t := &target{reporter: report, ports: local, address: address, clients: spec.Clients, builtIn: spec.BuiltIn, grpc: spec.GRPC, sent: new(atomic.Int64)}
+	t.sent.Store(int64(spec.Phase * float64(spec.Clients.KeyCount())))
 	if t.request, err = newRequest(spec); err != nil {
 		return nil, err
 	}
@@ -89,7 +96,23 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 	return t, err
 }
 
-func (t *target) newLane() lane { return protocols[t.clients.Protocol].newLane(t) }
+func (t *target) newLane() lane {
+	if t.discovery != nil && t.discovery.Rule != nil {
+		return &routedLane{to: t, byAddress: map[string]*slot{}}
+	}
+	return protocols[t.clients.Protocol].newLane(t)
+}
+
+// at returns the target that is one pod, at ip:port.
+func (t *target) at(address string) (*target, error) {
+	pod := *t
+	pod.discovery = nil
+	var err error
+	if pod.address, err = netip.ParseAddrPort(address); err != nil {
+		return nil, fmt.Errorf("the address %q is not ip:port", address)
+	}
+	return &pod, nil
+}
 
 // patience is the timeout of a call that an order waits for.
 func (t *target) patience() time.Duration {

@@ -38,10 +38,10 @@ func (s *slot) retire() {
 // traffic sends a call at each tick, over its slots in rotation.
 type traffic struct {
 	to     *target
-	pacer  *pacer
 	ledger *ledger
 
 	mu      sync.Mutex
+	pacer   *pacer
 	slots   []*slot
 	turn    int
 	paused  bool
@@ -53,16 +53,16 @@ func startTraffic(to *target, ticks *pacer, book *ledger) *traffic {
 	for i := range t.slots {
 		t.slots[i] = &slot{lane: to.newLane()}
 	}
-	go t.pace()
+	go t.pace(ticks)
 	return t
 }
 
 // pace adds a sender whenever all are busy, so a slow server never lowers the
 // rate. Senders stay, because growing a new stack costs as much as a request.
-func (t *traffic) pace() {
+func (t *traffic) pace(by *pacer) {
 	idle := make(chan float64)
 	defer close(idle)
-	for due := range t.pacer.ticks {
+	for due := range by.ticks {
 		select {
 		case idle <- due:
 		default:
@@ -107,10 +107,24 @@ func (t *traffic) setPaused(paused bool) {
 	}
 }
 
-func (t *traffic) stop() {
-	t.pacer.stop()
+func (t *traffic) setRate(rate float64) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	next, err := newPacer(rate, t.pacer.phase)
+	if err != nil {
+		return err
+	}
+	t.pacer.stop()
+	t.pacer = next
+	go t.pace(next)
+	return nil
+}
+
+func (t *traffic) stop() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.pacer.stop()
+	t.to.forget()
 	t.stopped = true
 	for _, s := range t.slots {
 		s.retire()

@@ -1,5 +1,5 @@
 // Package counters samples what the kernel only counts: the packets that a node
-// and its tracked pods dropped, and the host's CPU load.
+// and its tracked pods dropped, the host's CPU load, and what a container uses.
 package counters
 
 import (

@@ -42,6 +42,7 @@ type op struct {
 
 var ops = map[wire.NodeOp]op{
 	wire.OpKill:     {instant: true, plan: planKill},
+	wire.OpExhaust:  {instant: true, plan: planExhaust},
 	wire.OpStop:     {exclusive: true, plan: planStop, restore: resume},
 	wire.OpSeam:     {check: checkSeam, plan: planSeam},
 	wire.OpThrottle: {exclusive: true, check: checkThrottle, plan: planThrottle, restore: restoreQuota},

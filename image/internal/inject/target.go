@@ -41,9 +41,9 @@ type evidence struct {
 // site is where an op acts: a container, a pod's network or the node's.
 type site struct {
 	undo
-	fault   wire.NodeFault
-	token   string
-	cgroups int
+	fault wire.NodeFault
+	token string
+	node  container.Node
 	// ns is nil for an op on containers.
 	ns *container.Netns
 }
@@ -108,7 +108,7 @@ func (h host) find(wanted wire.Container) (container.Container, error) {
 }
 
 func (h host) site(e entry, u undo) *site {
-	return &site{undo: u, fault: e.Fault, token: e.Token, cgroups: h.node.Cgroups}
+	return &site{undo: u, fault: e.Fault, token: e.Token, node: h.node}
 }
 
 func (t *target) sameSite(other *target) bool {

@@ -108,7 +108,7 @@ func restoreQuota(s *site) error {
 
 // readLimit returns "QUOTA PERIOD", in microseconds.
 func readLimit(s *site) (string, error) {
-	if s.cgroups == 2 {
+	if s.node.Cgroups == 2 {
 		return readSetting(filepath.Join(s.Container.Cgroup, "cpu.max"))
 	}
 	quota, quotaErr := readSetting(filepath.Join(s.Container.Cgroup, "cpu.cfs_quota_us"))
@@ -118,7 +118,7 @@ func readLimit(s *site) (string, error) {
 
 func writeLimit(s *site, limit string) error {
 	write := func(file, value string) error { return writeSetting(filepath.Join(s.Container.Cgroup, file), value) }
-	if s.cgroups == 2 {
+	if s.node.Cgroups == 2 {
 		return write("cpu.max", limit)
 	}
 	// v1 checks each write against the pod's limit, which one quota over the other period may exceed.

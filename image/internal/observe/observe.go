@@ -40,8 +40,10 @@ type observer struct {
 	sampler *counters.Sampler
 	podLogs string
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// service is not valid if the clients bypass it.
 	service netip.AddrPort
+	metered bool
 	stop    context.CancelFunc
 	tracked map[string]*tracked // by container ID
 	taps    map[wire.Tapping]context.CancelFunc
@@ -84,7 +86,7 @@ func (o *observer) tidy(now time.Time, silence time.Duration) {
 
 func (o *observer) end() {
 	o.stop()
-	o.service = netip.AddrPort{}
+	o.service, o.metered = netip.AddrPort{}, false
 	o.untap(nil)
 	o.untrack(func(*tracked) bool { return true })
 }
@@ -119,13 +121,17 @@ func (o *observer) observe(_ context.Context, service wire.Service) (wire.None, 
 		return wire.None{}, nil
 	}
 	ip, err := netip.ParseAddr(service.ClusterIP)
-	if err != nil || service.Port < 1 || service.Port > math.MaxUint16 {
+	if !service.Bypassed && (err != nil || service.Port < 1 || service.Port > math.MaxUint16) {
 		return wire.None{}, fmt.Errorf("cannot observe %q port %d: a Service needs a cluster IP and a port", service.ClusterIP, service.Port)
 	}
 	o.stop()
-	o.service = netip.AddrPortFrom(ip, uint16(service.Port))
+	o.service, o.metered = netip.AddrPortFrom(ip, uint16(service.Port)), service.Metered
 	var ctx context.Context
 	ctx, o.stop = context.WithCancel(o.life)
+	if service.Bypassed {
+		o.sampler.Start(ctx)
+		return wire.None{}, nil
+	}
 	if err := o.start(ctx); err != nil {
 		o.stop()
 		return wire.None{}, fmt.Errorf("observe %s on %s: %w", o.service, o.node, err)

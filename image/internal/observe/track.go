@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
+	"github.com/kubectl-lab/kubectl-lab/image/internal/counters"
 	"github.com/kubectl-lab/kubectl-lab/internal/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -69,6 +70,11 @@ func (o *observer) follow(c *tracked, node container.Node, wanted wire.Container
 	}
 	c.stops = append(c.stops, stop)
 
+	if o.metered {
+		ctx, stop := context.WithCancel(o.life)
+		c.stops = append(c.stops, stop)
+		go counters.Meter(ctx, node, found, o.emit)
+	}
 	pod, err := found.Netns()
 	if err != nil {
 		return err

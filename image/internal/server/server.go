@@ -50,6 +50,16 @@ func Run(ctx context.Context, config wire.ServerConfig, pod string) error {
 		defer listener.Close()
 		*socket.listener = listener
 	}
+	if config.Consumes {
+		listener, err := net.Listen("tcp", fmt.Sprintf(":%d", cell.LoadPort))
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		life, end := context.WithCancel(ctx)
+		defer end()
+		go consume(life, listener)
+	}
 	return newApp(config, pod, relay.emit).run(ctx, on, signals)
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/endpoints"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -68,57 +70,12 @@ func containerOf(status corev1.ContainerStatus) lines.Container {
 func sliceChanges(scope wire.Scope, emit func(lines.Line)) func(change[*discoveryv1.EndpointSlice]) {
 	bySlice := map[string][]lines.Endpoint{}
 	return func(c change[*discoveryv1.EndpointSlice]) {
-		bySlice[c.object.Name] = endpointsOf(c.object, scope.PortName)
+		bySlice[c.object.Name] = endpoints.Of(c.object, scope.PortName)
 		if c.kind == watch.Deleted {
 			delete(bySlice, c.object.Name)
 		}
-		emit(&lines.Slice{Head: lines.Head{T: c.at}, Namespace: scope.Namespace, Service: scope.Service, Endpoints: merge(bySlice)})
+		emit(&lines.Slice{Head: lines.Head{T: c.at}, Namespace: scope.Namespace, Service: scope.Service, Endpoints: endpoints.Merge(bySlice)})
 	}
-}
-
-// endpointsOf reads the endpoints that serve one port. Pods that give a named port
-// different numbers lie in different slices.
-func endpointsOf(slice *discoveryv1.EndpointSlice, portName string) []lines.Endpoint {
-	i := slices.IndexFunc(slice.Ports, func(port discoveryv1.EndpointPort) bool { return ptr.Deref(port.Name, "") == portName })
-	if i < 0 || slice.AddressType != discoveryv1.AddressTypeIPv4 {
-		return nil
-	}
-	var endpoints []lines.Endpoint
-	for _, from := range slice.Endpoints {
-		if len(from.Addresses) == 0 {
-			continue
-		}
-		endpoint := lines.Endpoint{
-			IP: from.Addresses[0], Port: int(ptr.Deref(slice.Ports[i].Port, 0)), Node: ptr.Deref(from.NodeName, ""),
-			// The API says to read an absent condition so.
-			Ready:       ptr.Deref(from.Conditions.Ready, true),
-			Serving:     ptr.Deref(from.Conditions.Serving, true),
-			Terminating: ptr.Deref(from.Conditions.Terminating, false),
-		}
-		if from.TargetRef != nil {
-			endpoint.Pod = from.TargetRef.Name
-		}
-		endpoints = append(endpoints, endpoint)
-	}
-	return endpoints
-}
-
-// merge lists each address once. While an endpoint moves between slices it is in both, and the ready copy counts.
-func merge(bySlice map[string][]lines.Endpoint) []lines.Endpoint {
-	all := []lines.Endpoint{}
-	for _, endpoints := range bySlice {
-		all = append(all, endpoints...)
-	}
-	unready := func(e lines.Endpoint) int {
-		if e.Ready {
-			return 0
-		}
-		return 1
-	}
-	slices.SortFunc(all, func(a, b lines.Endpoint) int {
-		return cmp.Or(cmp.Compare(a.IP, b.IP), cmp.Compare(a.Port, b.Port), cmp.Compare(unready(a), unready(b)))
-	})
-	return slices.CompactFunc(all, func(a, b lines.Endpoint) bool { return a.IP == b.IP && a.Port == b.Port })
 }
 
 // nodeChanges emits a node when its readiness or its cordon changes.

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,16 +25,19 @@ import (
 
 // Watcher follows one set of scopes at a time.
 type Watcher struct {
-	core, discovery rest.Interface
-	emit            func(lines.Line)
+	API
+	emit func(lines.Line)
 
 	mu   sync.Mutex
 	stop func()
 }
 
-// New returns a watcher that reads through the REST clients of the core and discovery groups.
-func New(core, discovery rest.Interface, emit func(lines.Line)) *Watcher {
-	return &Watcher{core: core, discovery: discovery, emit: emit, stop: func() {}}
+// API holds the REST client of each group that is watched.
+type API struct{ Core, Discovery, Autoscaling rest.Interface }
+
+// New returns a watcher that follows nothing yet.
+func New(api API, emit func(lines.Line)) *Watcher {
+	return &Watcher{API: api, emit: emit, stop: func() {}}
 }
 
 // Watch carries out wire.Watch. The watches outlive ctx, which bounds only the first listing.
@@ -50,17 +55,20 @@ func (w *Watcher) Watch(ctx context.Context, scopes []wire.Scope) (wire.None, er
 		group.running.Wait()
 	}
 
-	follow(group, source{client: w.core, resource: "nodes"}, &corev1.Node{}, nodeChanges(w.emit))
+	follow(group, source{client: w.Core, resource: "nodes"}, &corev1.Node{}, nodeChanges(w.emit))
 	for _, scope := range scopes {
 		if scope.Ztunnel {
-			followZtunnel(group, source{w.core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""})
+			followZtunnel(group, source{w.Core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""})
 			continue
 		}
-		pods := follow(group, source{w.core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""},
+		pods := follow(group, source{w.Core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""},
 			&corev1.Pod{}, func(c change[*corev1.Pod]) { w.emit(podLine(c, scope.Selector)) })
-		follow(group, source{w.discovery, "endpointslices", scope.Namespace, discoveryv1.LabelServiceName + "=" + scope.Service, ""},
-			&discoveryv1.EndpointSlice{}, sliceChanges(scope, w.emit))
-		follow(group, source{w.core, "events", scope.Namespace, "", "involvedObject.kind=Pod"},
+		w.followSlices(group, scope)
+		if scope.Autoscaled != "" {
+			follow(group, source{client: w.Autoscaling, resource: "horizontalpodautoscalers", namespace: scope.Namespace},
+				&autoscalingv2.HorizontalPodAutoscaler{}, autoscalerChanges(scope.Autoscaled, w.emit))
+		}
+		follow(group, source{w.Core, "events", scope.Namespace, "", "involvedObject.kind=Pod"},
 			&corev1.Event{}, func(c change[*corev1.Event]) {
 				_, watched, _ := pods.GetByKey(scope.Namespace + "/" + c.object.InvolvedObject.Name)
 				if watched && !c.initial && c.kind != watch.Deleted {
@@ -69,6 +77,24 @@ func (w *Watcher) Watch(ctx context.Context, scopes []wire.Scope) (wire.None, er
 			})
 	}
 	return wire.None{}, group.awaitListing(ctx)
+}
+
+// FollowEndpoints emits the endpoints of some Services until life ends, for a client that
+// routes by them. It returns once they have been listed.
+func (a API) FollowEndpoints(life context.Context, scopes []wire.Scope, emit func(lines.Line)) error {
+	group := &informers{life: life, emit: emit}
+	for _, scope := range scopes {
+		a.followSlices(group, scope)
+	}
+	if group.awaitListing(life) != nil {
+		return errors.New("the client could not list the EndpointSlices: see its log")
+	}
+	return nil
+}
+
+func (a API) followSlices(group *informers, scope wire.Scope) {
+	follow(group, source{a.Discovery, "endpointslices", scope.Namespace, discoveryv1.LabelServiceName + "=" + scope.Service, ""},
+		&discoveryv1.EndpointSlice{}, sliceChanges(scope, group.emit))
 }
 
 // source selects the objects of one watch.

@@ -1,0 +1,29 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+var stalePool = cause{
+	name:     "stopped-before-client-pool",
+	summary:  "the pod stopped before the client had dropped it from its own pool",
+	symptoms: unanswered,
+	needs:    func(s *scene) bool { return s.direct() && !s.resolving() },
+	fits: func(f *failure) bool {
+		// An answer that was cut short, or a request that the pod had had for long, is no matter of routing.
+		pooled, closed := f.pod.routed[f.from], f.closing()
+		return happened(f.pod.deleted) && closed <= f.end+skew && (f.turnedAway() || closed <= f.began+skew && f.Outcome != lines.Truncated) &&
+			pooled != nil && pooled.during(f.began, f.began) != nil
+	},
+	evidence: func(f *failure) string {
+		p := f.pod
+		text := fmt.Sprintf("%s stopped listening %s, and the client on %s", p.name, relative(f.closing(), p.deleted, "its deletion"), f.Node)
+		if dropped := p.droppedBy(f.from, f.began); happened(dropped) {
+			return text + " kept it in its pool until " + length(dropped-p.deleted)
+		}
+		return text + " never dropped it"
+	},
+	fix: always("a preStop sleep that outlasts the clients' view of the endpoints: 2 s for one that watches them, and the period of its reload for a proxy that polls"),
+}
