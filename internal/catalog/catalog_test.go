@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,8 +12,8 @@ import (
 
 func TestSelect(t *testing.T) {
 	for pattern, want := range map[string]int{
-		"endpoints": 33, "fleet": 20, "grpc": 21, "kept": 96, "gate": 9, "backlog": 4, "mesh": 16, "cilium": 28,
-		"endpoints.*.nftables": 11, "kept.stall.h2c": 3, "kept.stall.h2c.ipvs": 1, "grpc.scale-in": 3,
+		"endpoints": 36, "autoscale": 5, "direct": 4, "fleet": 20, "grpc": 21, "kept": 96, "gate": 9, "backlog": 4, "mesh": 16, "cilium": 28,
+		"endpoints.*.nftables": 12, "kept.stall.h2c": 3, "kept.stall.h2c.ipvs": 1, "grpc.scale-in": 3,
 	} {
 		if cells, err := Select(pattern); len(cells) != want {
 			t.Errorf("%s: got %d cells and %v, want %d", pattern, len(cells), err, want)
@@ -34,7 +35,7 @@ func TestTheCatalogCoversEveryFaultAndPredictionKind(t *testing.T) {
 	for _, c := range cells {
 		p := predict.Derive(c, predict.Facts{})
 		seen[c.Spec.Fault.Kind], seen[string(p.Kind)] = true, true
-		unbounded := c.Spec.Calibrates || c.Spec.Fault.Kind == "crash" || c.Spec.Fault.Kind == "cpu-throttle"
+		unbounded := c.Spec.Calibrates || slices.Contains([]string{"crash", "oom-kill", "cpu-throttle"}, c.Spec.Fault.Kind)
 		if p.Kind == cell.Measured && !unbounded {
 			t.Errorf("%s tests no claim: %s", c.Metadata.Name, p.Why)
 		}
@@ -45,7 +46,8 @@ func TestTheCatalogCoversEveryFaultAndPredictionKind(t *testing.T) {
 		}
 	}
 	for _, kind := range cell.PredictionKinds {
-		if !seen[string(kind)] {
+		// Keys need a cache of the user's own: examples/cache has those cells.
+		if !seen[string(kind)] && kind != cell.Keys {
 			t.Errorf("no cell predicts %s", kind)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 // What the built-in server requests under an autoscaler, and its limit when it is to run out of memory.
 const (
-	AutoscaledCPU    faults.Millicores = 100
+	AutoscaledCPU    faults.Millicores = 200
 	AutoscaledMemory faults.Mebibytes  = 128
 	MemoryLimit      faults.Mebibytes  = 64
 )

@@ -29,7 +29,8 @@ func ForFault(fault faults.Spec) Cell {
 	case "scale-in":
 		server.Replicas = max(3, fault.To+1)
 	case "autoscale":
-		server.Replicas, c.Spec.Runs = 1, 2
+		// At rest one replica must stay well under its target, even on a slow machine.
+		server.Replicas, clients.Rate, c.Spec.Runs = 1, 20, 2
 	case "latency":
 		clients.Connections = 8
 	case "liveness-restart":

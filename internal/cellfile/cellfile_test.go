@@ -44,11 +44,25 @@ func TestVersion1StillReads(t *testing.T) {
 	shop.Spec.Workload = &cell.Workload{Ref: "deploy/shop", Port: "8080", Manifests: []string{filepath.Join("testdata", "shop")}}
 	shop.Spec.Clients.Method, shop.Spec.Clients.Headers, shop.Spec.Clients.Accept = "POST", []string{"Content-Type: text/plain"}, []string{"204"}
 
+	scaled := cell.New("scaled")
+	scaled.Spec.Server.Replicas, scaled.Spec.Server.Controller, scaled.Spec.Server.MinReady = 1, "ReplicaSet", 2*cell.Second
+	scaled.Spec.Fault = faults.Spec{
+		Kind: "autoscale", Loads: []faults.Load{{CPU: 500, Memory: 64, Metric: 7}, {Rate: 100, Duration: 60 * cell.Second}},
+		MaxReplicas: 4, Resource: "memory", Utilization: 80, Stabilization: 30 * cell.Second,
+	}
+	scaled.Spec.Expect = &cell.Prediction{Kind: cell.Scales, Counts: []cell.Count{{Step: 1, Reaches: 3, Band: &cell.Band{Hi: 60}, Stays: &cell.Range{Min: 3, Max: 4}, For: 15}}}
+
+	cache := cell.New("cache")
+	cache.Spec.Server, cache.Spec.Workload, cache.Spec.Fault.Kind = nil, &cell.Workload{Ref: "sts/cache"}, "oom-kill"
+	cache.Spec.Clients.Protocol, cache.Spec.Clients.Keys = cell.Memcached, 100
+	cache.Spec.Clients.Route = &cell.Rule{Replicated: []cell.Rule{{Sharded: []cell.Rule{{}}}, {Service: "far/cache", Port: "11211"}}}
+	cache.Spec.Expect = &cell.Prediction{Kind: cell.Keys, Lost: &cell.Range{Max: 10}}
+
 	cells, err := Load("testdata/v1.yaml")
-	if err != nil || names(cells) != "sample.iptables sample.nftables shop" {
+	if err != nil || names(cells) != "sample.iptables sample.nftables shop scaled cache" {
 		t.Fatalf("got %s, %v", names(cells), err)
 	}
-	if diff := cmp.Diff([]cell.Cell{sample, shop}, cells[1:]); diff != "" {
+	if diff := cmp.Diff([]cell.Cell{sample, shop, scaled, cache}, cells[1:]); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -80,7 +94,7 @@ bad.yaml:9: unknown key "clints" in spec: did you mean clients?
 bad.yaml:12: spec.fault.duration: pod-deletion has no setting duration: leave it out
 bad.yaml:13: spec.runs: "2.5" is not a whole number
 bad.yaml:14: the key "runs" is already in spec, at line 13
-bad.yaml:16: spec.clients.protocol: "h3" is not one of http1, h2c, grpc, tcp, websocket, sse`
+bad.yaml:16: spec.clients.protocol: "h3" is not one of http1, h2c, grpc, tcp, websocket, sse, memcached`
 	if err == nil {
 		t.Fatal("no error")
 	}

@@ -10,6 +10,7 @@ var listenerClosed = cause{
 	name:     "listener-closed-before-rules",
 	summary:  "the pod stopped listening before the nodes stopped routing to it",
 	symptoms: unanswered,
+	needs:    func(s *scene) bool { return !s.direct() },
 	fits: func(f *failure) bool {
 		closed := f.closing()
 		if closed > f.end+skew || !f.routed() {

@@ -34,12 +34,12 @@ var staleDNS = cause{
 			f.Node, judge.Plural(len(known.pods), "pod"), strings.TrimSpace(relative(known.from, stopped, "")), next)
 	},
 	fix: func(f *failure) string {
-		const why = "grpc-go resolves at most every 30 s, and DNS may repeat an answer for 30 s more. "
 		now := ""
 		if minReady := f.header.Subject.MinReady; minReady > 0 {
 			now = fmt.Sprintf(" (it is %s)", minReady)
 		}
-		return why + "Set minReadySeconds above their sum" + now + ", so that clients hear of a new pod while an old one serves; or have them watch the endpoints. No preStop sleep tells a client to resolve"
+		return "a minReadySeconds above 60" + now + ", so that clients hear of a new pod while an old one serves: grpc-go resolves at most every 30 s, " +
+			"and DNS may repeat an answer for 30 s more. Or have them watch the endpoints"
 	},
 }
 

@@ -12,6 +12,9 @@ var stalePool = cause{
 	symptoms: unanswered,
 	needs:    func(s *scene) bool { return s.direct() && !s.resolving() },
 	fits: func(f *failure) bool {
+		if listenerClosed.fits(f) {
+			return true // the same race, with the pool in the place of the rules
+		}
 		// An answer that was cut short, or a request that the pod had had for long, is no matter of routing.
 		pooled, closed := f.pod.routed[f.from], f.closing()
 		return happened(f.pod.deleted) && closed <= f.end+skew && (f.turnedAway() || closed <= f.began+skew && f.Outcome != lines.Truncated) &&

@@ -196,7 +196,7 @@ func faultScenarios() []scenario {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios(), proxyScenarios(), streamScenarios())
+	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios(), proxyScenarios(), ownRoutingScenarios(), streamScenarios())
 }
 
 func (s *stage) explainLast() explain.Cause {

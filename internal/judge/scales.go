@@ -187,11 +187,11 @@ func (s *Search) autoscalerWords(at float64) string {
 	return fmt.Sprintf(": the autoscaler read %s, and wanted %d (%s, %s)", strings.Join(hpa.Readings, " and "), hpa.Desired, hpa.Able, hpa.Limited)
 }
 
-// inspectScaling doubts a clean run that claims nothing of the count, if that never changed.
+// inspectScaling keeps a claim about the requests alone from holding in a run that scaled nothing.
 func inspectScaling(s *Search) finding {
 	spec := &s.header.Cell.Spec
-	if spec.Autoscales() && spec.Expect.Kind != cell.Scales && len(countsDuring(s.ReadyCounts(), s.run.Start, s.run.End)) == 1 {
-		return finding{doubt: "the replica count never changed, so no scaling was tested"}
+	if spec.Autoscales() && spec.Expect.Kind != cell.Scales && spec.Expect.Kind != cell.Measured && len(countsDuring(s.ReadyCounts(), s.run.Start, s.run.End)) == 1 {
+		return finding{flaw: "the replica count never changed, so no scaling was tested: give the load more, or more time"}
 	}
 	return finding{}
 }

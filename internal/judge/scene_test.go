@@ -136,8 +136,12 @@ var (
 )
 
 func checkExamples(t *testing.T, p cell.Prediction, common func(*scene), examples []example) {
+	checkExamplesIn(t, recordtest.Formats, p, common, examples)
+}
+
+func checkExamplesIn(t *testing.T, formats []string, p cell.Prediction, common func(*scene), examples []example) {
 	for _, e := range examples {
-		for _, format := range recordtest.Formats {
+		for _, format := range formats {
 			t.Run(e.name+" in "+format, func(t *testing.T) {
 				s := newScene(new(p))
 				if common != nil {

@@ -13,6 +13,9 @@ func TestTheExampleRecordsSayWhatTheirReadmeDoes(t *testing.T) {
 		texts  []string
 	}{
 		"app-stall.jsonl.zst":             {0, []string{"2,714 of 8,898 requests failed", "median 6.305 s", "Cause (2,714): the pod was stalled"}},
+		"autoscale.jsonl.zst":             {0, []string{"None of 10,897 requests failed", "autoscaler wants 3", "3 replicas ready", "load dropped", "1 replica ready"}},
+		"cache-sharded.jsonl.zst":         {0, []string{"lost 102 of 300 keys", "Of 1,536 reads, 398 missed", "pool lab-worker "}},
+		"headless-grpc.jsonl.zst":         {1, []string{"3,488 of 4,649 requests failed", "Cause (3,488): every address that the client had from DNS"}},
 		"pod-deletion.jsonl.zst":          {1, []string{"258 of 14,182 requests failed", "Cause (258): the pod stopped listening before"}},
 		"pod-deletion-pre-stop.jsonl.zst": {0, []string{"None of 16,947 requests failed", "preStop sleep 2s"}},
 	} {

@@ -177,7 +177,11 @@ func (e *Experiment) beginFault(ctx context.Context) (err error) {
 	if e.autoscaler, err = e.fault.Begin(ctx); err != nil || e.autoscaler == nil {
 		return err
 	}
-	return e.awaitWorkloads(ctx)
+	if err := e.awaitWorkloads(ctx); err != nil || e.workload.Replicas < e.autoscaler.Max {
+		return err
+	}
+	return fmt.Errorf("%s is at its autoscaler's maximum of %d replicas with no load, so it cannot scale out: lower --rate, or raise the maximum",
+		e.workload.Ref(), e.autoscaler.Max)
 }
 
 // CheckMetrics says so if a cell needs a metrics API that the cluster lacks. It only reads.

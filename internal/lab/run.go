@@ -81,7 +81,7 @@ func (e *Experiment) count(run judge.Assessment, took time.Duration) {
 	case !run.Counted():
 		outcome = "not counted: " + run.Void
 	case run.Check.Value != nil && run.Check.Value.Unit != judge.Requests:
-		outcome += fmt.Sprintf("; %s: %s", judge.MeasureOf(e.header.Cell.Spec.Expect).Name, run.Check.Value)
+		outcome += fmt.Sprintf("; %s: %s", judge.MeasureOf(e.header.Cell.Spec.Expect).Name, run.Check.Value.Number())
 	}
 	e.report(name + ": " + outcome)
 	e.tally.add(run.Counted(), took)

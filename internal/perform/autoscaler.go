@@ -43,7 +43,7 @@ func (f *Fault) findAutoscaler(ctx context.Context) error {
 
 func (f *Fault) autoscalerObject() undo.Object {
 	w := f.scene.Workload
-	return undo.Object{Kind: undo.Autoscaler, Namespace: w.Namespace, Name: cmp.Or(f.autoscaler.Own, "kubectl-lab-"+w.Name)}
+	return undo.Object{Kind: undo.Autoscaler, Namespace: w.Namespace, Name: cmp.Or(f.autoscaler.Own, "kubectl-lab")}
 }
 
 // Begin sets up what outlasts the runs. It returns the autoscaler, if the plan has one, once that has settled.

@@ -49,7 +49,7 @@ func TestEveryStepHasAPerformer(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, step := range plan.Steps() {
-			if _, byAgent := harms[step.Op]; !byAgent && performers[step.Op] == nil && step.Op != faults.OpWait {
+			if _, byAgent := harms[step.Op]; !byAgent && performers[step.Op] == nil && loadWaits[step.Op] == nil && step.Op != faults.OpWait {
 				t.Errorf("%s: nothing carries out %s", kind.Name, step.Op)
 			}
 		}

@@ -61,7 +61,7 @@ func TestCompletion(t *testing.T) {
 	longest := slices.MaxFunc(cells, func(a, b cell.Cell) int { return len(a.Metadata.Name) - len(b.Metadata.Name) }).Metadata.Name
 	for line, want := range map[string]string{
 		"fault app-":                                  "app-stall",
-		"fault app-stall ":                            "deploy/ sts/ ds/ svc/",
+		"fault app-stall ":                            "deploy/ sts/ ds/ rs/ rc/ svc/",
 		"fault app-stall stat":                        "statefulset/",
 		"fault app-stall -n store deploy/":            "deploy/cart deploy/shop",
 		"fault app-stall -n store deployment/s":       "deployment/shop",

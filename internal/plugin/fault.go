@@ -28,8 +28,8 @@ func newFault(e *env) *cobra.Command {
 		Long: `Injects a fault several times while a client on each node sends requests, records every
 request, endpoint and rule change, and judges the record.
 
-With TYPE/NAME it tests your Deployment, StatefulSet, DaemonSet or Service, and leaves it as it
-was. Without, it deploys a built-in server in a namespace of its own.
+With TYPE/NAME it tests your Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController
+or Service, and leaves it as it was. Without, it deploys a built-in server in a namespace of its own.
 
 The exit status is 0 if the expectation holds, 1 if it fails, 2 for an error and 3 if the
 runs were inconclusive.`,

@@ -216,10 +216,12 @@ func TestBasis(t *testing.T) {
 
 func TestEveryFaultHasALawAndAnswersInTime(t *testing.T) {
 	for _, kind := range faults.Kinds() {
-		if _, ok := laws[kind.Name]; !ok && meshLaws["ambient"][kind.Name].predict == nil {
+		if _, ok := laws[kind.Name]; !ok && meshLaws["ambient"][kind.Name].predict == nil && Derive(cell.ForFault(faults.Spec{Kind: kind.Name}), Facts{}).Kind != cell.Scales {
 			t.Errorf("%s has no law", kind.Name)
 		}
-		if took := Estimate(cell.ForFault(faults.Spec{Kind: kind.Name}), Facts{}); took > 2*time.Minute && kind.Name != "zone-loss" && kind.Name != "certificate-expiry" {
+		// Some wait for timers that are not the lab's.
+		slow := slices.Contains([]string{"zone-loss", "certificate-expiry", "autoscale"}, kind.Name)
+		if took := Estimate(cell.ForFault(faults.Spec{Kind: kind.Name}), Facts{}); took > 2*time.Minute && !slow {
 			t.Errorf("%s is estimated at %s", kind.Name, took)
 		}
 	}

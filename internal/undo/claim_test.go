@@ -110,6 +110,19 @@ func TestALaterChangeByAnotherStands(t *testing.T) {
 	}
 }
 
+func TestACountThatWasLentComesBackFromTheAutoscalerAlone(t *testing.T) {
+	for manager, want := range map[string]string{"kube-controller-manager": "replicas: 3", "helm": "replicas: 7"} {
+		api := newCluster(t)
+		claim := acquire(t, api.store(nil))
+		must(t, claim.Lend(t.Context(), shop, replicas))
+		must(t, api.apply(manager, true, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop, namespace: prod}, spec: {replicas: 7}}`))
+		must(t, claim.Release(t.Context()))
+		if got := api.describe(shop); !strings.Contains(got, want) {
+			t.Errorf("after %s scaled it, want %q in:\n%s", manager, want, got)
+		}
+	}
+}
+
 func TestANodeThatWasCordonedStaysSo(t *testing.T) {
 	api := newCluster(t)
 	must(t, api.apply("admin", false, `{apiVersion: v1, kind: Node, metadata: {name: worker}, spec: {unschedulable: true}}`))

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/kubernetes/scheme"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 )
@@ -24,9 +23,25 @@ func serviceYAML(name, clusterIP, selector, ports string) string {
 		name, clusterIP, selector, ports)
 }
 
-func TestResolve(t *testing.T) {
+func clusterOf(t *testing.T, manifests ...string) *fake.Clientset {
 	var objects []runtime.Object
-	for _, manifest := range []string{
+	for _, manifest := range manifests {
+		object, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte("---\n"+manifest), nil, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		objects = append(objects, object)
+	}
+	return fake.NewClientset(objects...)
+}
+
+func TestResolve(t *testing.T) {
+	client := clusterOf(t,
+		controllerYAML("ReplicaSet", "bare", "{app: bare}"),
+		serviceYAML("bare", "10.96.0.5", "{app: bare}", "{port: 80, targetPort: http}"),
+		`{apiVersion: v1, kind: ReplicationController, metadata: {name: old, namespace: prod}, spec: {selector: {app: old},
+		  template: {metadata: {labels: {app: old}}, spec: {containers: [{name: app}]}}}}`,
+		serviceYAML("old", "10.96.0.6", "{app: old}", "{port: 80, targetPort: 80}"),
 		controllerYAML("Deployment", "shop", "{app: shop}"),
 		serviceYAML("shop", "10.96.0.1", "{app: shop}", "{port: 80, targetPort: http}, {port: 53, protocol: UDP}"),
 		serviceYAML("shop-alias", "10.96.0.2", "{app: shop}", "{port: 81, targetPort: 8080}"),
@@ -39,25 +54,15 @@ func TestResolve(t *testing.T) {
 		controllerYAML("DaemonSet", "queue", "{app: queue}"),
 		serviceYAML("queue", "None", "{app: queue}", "{port: 1, targetPort: 1}"),
 		controllerYAML("Deployment", "worker", "{app: worker}"),
-	} {
-		data, err := yaml.YAMLToJSON([]byte(manifest))
-		if err != nil {
-			t.Fatal(err)
-		}
-		object, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), data)
-		if err != nil {
-			t.Fatal(err)
-		}
-		objects = append(objects, object)
-	}
-	client := fake.NewClientset(objects...)
-
+	)
 	for _, c := range []struct {
 		want cell.Workload
 		got  string
 	}{
 		{cell.Workload{Ref: "Deployment.apps/shop"}, "deploy/shop through shop:80 to app"},
 		{cell.Workload{Ref: "svc/shop-alias", Container: "proxy"}, "deploy/shop through shop-alias:81 to proxy"},
+		{cell.Workload{Ref: "replicaset/bare"}, "rs/bare through bare:80 to app"},
+		{cell.Workload{Ref: "svc/old"}, "rc/old through old:80 to app"},
 		{cell.Workload{Ref: "sts/db", Port: "sql"}, "sts/db through db:5432 to proxy"},
 		{cell.Workload{Ref: "sts/db", Port: "5433"}, "sts/db through db:5432 to proxy"},
 		{cell.Workload{Ref: "sts/db"}, "choose from --service db --port 5432 (sql), --service db --port 9187 (metrics)"},

@@ -44,7 +44,7 @@ gets more requests: ten times --rate, unless --load says otherwise.
 It needs a metrics API, which "kubectl lab up --metrics-server" installs. The timers
 of the kubelet, the metrics and the autoscaler make each run take about two minutes.`,
 	Example: `  kubectl lab fault autoscale
-  kubectl lab fault autoscale --max-replicas 5 --load cpu=120m --load cpu=400m
+  kubectl lab fault autoscale --load cpu=160m --load cpu=500m
   kubectl lab fault autoscale deploy/shop --load rate=400 --stabilization 15s`,
 	Settings: []Setting{loadSetting, stepSetting, maxReplicasSetting, resourceSetting, utilizationSetting, stabilizationSetting},
 	complete: completeAutoscale,

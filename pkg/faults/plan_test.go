@@ -151,7 +151,8 @@ func anyPlan(t *rapid.T) Plan {
 	kind := rapid.SampledFrom(kinds).Draw(t, "kind")
 	texts := map[string][]string{
 		"duration": {"1ms", "400ms", "1s", "90s"}, "rest:duration": {"1s:2s", "1s:1s,3s:2s"},
-		"int": {"1", "2"}, "bool": {"true"}, "string": {"dependency", "replicas", "target", "kube-proxy"},
+		"int": {"1", "2"}, "bool": {"true"}, "string": {"dependency", "replicas", "target", "kube-proxy", "memory"},
+		"load": {"cpu=250m", "rate=400,duration=1m;memory=1Gi"},
 	}
 	spec := Spec{Kind: kind.Name}
 	for _, setting := range kind.Settings {
@@ -182,6 +183,9 @@ func TestEveryPlanUndoesAllThatItDoes(t *testing.T) {
 		for _, step := range append(steps, plan.Restore...) {
 			if wordings[step.Op].undo == "" {
 				continue
+			}
+			if step.Op == OpLoad && step.Count > 1 {
+				continue // it takes the place of the load before it
 			}
 			if inForce[step.undone()] != step.Undo {
 				t.Fatalf("%+v is done or undone twice in\n%s", step, plan)
@@ -218,6 +222,7 @@ func TestEveryPlanIsWhole(t *testing.T) {
 	})
 }
 
+// Autoscale has a schedule of loads in the place of flaps.
 func TestEveryKindThatHealsCanFlap(t *testing.T) {
 	for _, kind := range Kinds() {
 		plan, err := NewPlan(Spec{Kind: kind.Name}, kept)
@@ -225,7 +230,7 @@ func TestEveryKindThatHealsCanFlap(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err = Complete(Spec{Kind: kind.Name, Flaps: []Flap{{second, second}}})
-		if heals := len(plan.Heal) > 0; heals != (err == nil) {
+		if heals := len(plan.Heal) > 0 && kind.Name != "autoscale"; heals != (err == nil) {
 			t.Errorf("%s: heals is %t, and a flap gives %v", kind.Name, heals, err)
 		}
 		if kind.Summary == "" || kind.Help == "" || !strings.Contains(kind.Example, "kubectl lab fault "+kind.Name) {

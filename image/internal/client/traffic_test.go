@@ -64,6 +64,20 @@ func TestASilentServerDoesNotSlowTheRateAndOpenRequestsAreCountedOnce(t *testing
 	}
 }
 
+func TestANewRateKeepsTheConnections(t *testing.T) {
+	_, address := serveHTTP(t, sayOK)
+	r := newRig(t)
+	must(t, r.start(trafficTo(address, cell.H2C, 1)))
+	port := r.requests(1)[0].LocalPort
+	must(t, r.pace(50))
+	// The first may be a tick of the old rate that was on its way.
+	for _, request := range r.nextRequests(8)[3:] {
+		if tick := (request.T - request.Late) / 20; math.Abs(tick-math.Round(tick)) > 0.001 || request.LocalPort != port {
+			t.Fatalf("a request was due at tick %f, on port %d after %d", tick, request.LocalPort, port)
+		}
+	}
+}
+
 func TestSettleWaitsForAnswersAndNoLonger(t *testing.T) {
 	_, address := serveHTTP(t, func(http.ResponseWriter, *http.Request) { time.Sleep(50 * time.Millisecond) })
 	r := newRig(t)

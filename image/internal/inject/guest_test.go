@@ -27,7 +27,7 @@ func TestUnderStockKernel(t *testing.T) {
 		t.Fatal(err)
 	}
 	output, err := exec.CommandContext(t.Context(), "../../../hack/testbed/guest", "env", guestEnv+"=1", self, "-test.v",
-		"-test.run", "UnderStockKernel|Throttle|Delay|Stop|NoEndLeaves|Vanishes|DropIsSilence|Abilities").CombinedOutput()
+		"-test.run", "UnderStockKernel|Throttle|Exhaust|Delay|Stop|NoEndLeaves|Vanishes|DropIsSilence|Abilities").CombinedOutput()
 	t.Logf("%s", output)
 	if err != nil {
 		t.Fatal(err)

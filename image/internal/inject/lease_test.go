@@ -114,6 +114,10 @@ type doomedOrders struct {
 }
 
 func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == HogRole {
+		_ = Hog() // the fault tells what came of it
+		return
+	}
 	if orders := os.Getenv(doomedEnv); orders != "" {
 		fmt.Println(beDoomedAgent(orders))
 		time.Sleep(long.Std())

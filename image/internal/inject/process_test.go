@@ -50,7 +50,7 @@ func TestStopResumesOnlyWhatItStopped(t *testing.T) {
 
 // limit gives a pod and its container a CPU limit, as the kubelet would.
 func (r *rig) limit(p *pod, limit string) {
-	s := &site{undo: undo{Container: r.find(p)}, cgroups: r.host.node.Cgroups}
+	s := &site{undo: undo{Container: r.find(p)}, node: r.host.node}
 	if _, err := readLimit(s); err != nil {
 		r.Skipf("needs CPU quotas: %v", err)
 	}

@@ -118,7 +118,7 @@ func (r *rig) unacknowledged(conn net.Conn) uint32 {
 // state lists all that a fault may change in a pod.
 func (r *rig) state(p *pod) string {
 	r.Helper()
-	s := &site{undo: undo{Container: r.find(p)}, cgroups: r.host.node.Cgroups}
+	s := &site{undo: undo{Container: r.find(p)}, node: r.host.node}
 	limit, _ := readLimit(s)
 	return fmt.Sprintf("limit %s, %d stopped, %s", limit, r.stopped(p), r.network(p.Netns))
 }

@@ -19,7 +19,7 @@ import (
 
 const (
 	// burnSlice is how often the consumer looks at its portions.
-	burnSlice = 20 * time.Millisecond
+	burnSlice = 50 * time.Millisecond
 	// mostOwed bounds, in time at the asked rate, how much CPU is made up for later.
 	mostOwed = time.Second
 	// The bounds of one portion.
@@ -102,9 +102,10 @@ func (c *consumer) burn(ctx context.Context) {
 
 		end := now.Add(burnSlice)
 		var spinning sync.WaitGroup
-		for range min(runtime.GOMAXPROCS(0), int(cores)+1) {
+		for range min(runtime.GOMAXPROCS(0)-1, int(cores)) {
 			spinning.Go(func() { spin(goal, end) })
 		}
+		spin(goal, end)
 		spinning.Wait()
 		time.Sleep(time.Until(end))
 	}

@@ -71,7 +71,8 @@ func TestTheWatcherSurvivesACutWatchAndA410(t *testing.T) {
 
 	config := &rest.Config{Host: server.URL, QPS: 1000, Burst: 1000}
 	seen := make(chan string, 100)
-	w := New(coreclient.NewForConfigOrDie(config).RESTClient(), discoveryclient.NewForConfigOrDie(config).RESTClient(), func(line lines.Line) {
+	api := API{Core: coreclient.NewForConfigOrDie(config).RESTClient(), Discovery: discoveryclient.NewForConfigOrDie(config).RESTClient()}
+	w := New(api, func(line lines.Line) {
 		if pod, ok := line.(*lines.Pod); ok && pod.Type != "MODIFIED" {
 			seen <- fmt.Sprint(pod.Type, " ", pod.Name, " deleting=", pod.Deleting)
 		}

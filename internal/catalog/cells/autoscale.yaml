@@ -5,6 +5,7 @@ metadata:
   description: A HorizontalPodAutoscaler follows a load from one replica to three, and back.
 spec:
   server: {replicas: 1}
+  clients: {rate: 20}
   fault: {kind: autoscale}
   runs: 2
 matrix:
@@ -14,4 +15,4 @@ matrix:
     replication-controller: {server: {controller: ReplicationController}}
     memory: {fault: {resource: memory}}
     steps:
-      fault: {loads: [{cpu: 80m}, {cpu: 250m}]}
+      fault: {loads: [{cpu: 160m}, {cpu: 500m}]}

@@ -30,6 +30,8 @@ matrix:
       cluster: {workers: 2}
     crash:
       fault: {kind: crash}
+    oom-kill:
+      fault: {kind: oom-kill}
     liveness.coupled:
       fault: {kind: liveness-restart}
       server:

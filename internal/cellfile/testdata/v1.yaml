@@ -49,3 +49,33 @@ spec:
     headers: ["Content-Type: text/plain"]
     accept: [204]
   fault: {kind: rolling-update}
+---
+apiVersion: kubectl-lab/v1
+kind: Cell
+metadata:
+  name: scaled
+spec:
+  server: {replicas: 1, controller: ReplicaSet, minReady: 2s}
+  fault:
+    kind: autoscale
+    loads: [{cpu: 0.5, memory: 64Mi, metric: 7}, {rate: 100, duration: 1m}]
+    maxReplicas: 4
+    resource: memory
+    utilization: 80
+    stabilization: 30s
+  expect:
+    kind: scales
+    counts: [{step: 1, reaches: 3, band: {hi: 60s}, stays: {min: 3, max: 4}, for: 15s}]
+---
+apiVersion: kubectl-lab/v1
+kind: Cell
+metadata:
+  name: cache
+spec:
+  workload: {ref: sts/cache}
+  clients:
+    protocol: memcached
+    keys: 100
+    route: {replicated: [{sharded: [{}]}, {service: far/cache, port: 11211}]}
+  fault: {kind: oom-kill}
+  expect: {kind: keys, lost: {max: 10}}
