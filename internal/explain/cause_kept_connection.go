@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -17,6 +18,9 @@ var keptConnection = cause{
 		return clauses(fmt.Sprintf("%s on a connection that was still open to %s, %s", f.fate(), f.pod.name, relative(f.began, f.left(), "that pod had left")), f.ending())
 	},
 	fix: func(f *failure) string {
+		if f.header.Cell.Spec.Clients.Protocol == cell.Memcached && !f.direct() {
+			return "memcached cannot ask a client to leave. Have the clients watch the endpoints, as --route does, and give the pod a preStop sleep"
+		}
 		if happened(f.pod.deleted) && !f.ailing() {
 			return `on the stop signal, keep serving for a moment and answer with "Connection: close" (HTTP/2 and gRPC: send GOAWAY), then finish what is in flight. ` +
 				"A longer preStop sleep only postpones the loss"

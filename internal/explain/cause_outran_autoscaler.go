@@ -5,6 +5,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -15,14 +16,19 @@ var outranAutoscaler = cause{
 	podless:  true,
 	needs:    func(s *scene) bool { return s.loaded != nil },
 	fits: func(f *failure) bool {
-		// The load is all that the fault changed. A queue that it left takes a timeout to empty.
-		queued := milliseconds(f.header.Cell.Spec.Clients.Timeout)
-		return f.loaded.during(f.began-queued, f.began) != nil && !f.failedAtRest(f.Outcome)
+		load := f.loaded.latest(f.began)
+		if load == nil || f.failedAtRest(f.Outcome) {
+			return false
+		}
+		// The load is all that the fault changed. A queue that it left takes a timeout to empty,
+		// or longer in a server that works through the requests which its clients have given up.
+		emptied := load.to + milliseconds(f.header.Cell.Spec.Clients.Timeout)
+		return f.began <= emptied || f.pod != nil && !f.answeredBetween(f.pod, load.to, f.began)
 	},
 	evidence: func(f *failure) string {
 		text := fmt.Sprintf("%s, %s, and none had failed so at the usual rate", f.fate(), relative(f.began, f.loaded.latest(f.began).from, "the rate rose"))
 		if hpa := f.autoscalerAt(f.began); hpa != nil {
-			text += fmt.Sprintf("; the autoscaler had %d replicas and wanted %d", hpa.Current, hpa.Desired)
+			text += fmt.Sprintf("; the autoscaler had %s and wanted %d", judge.Plural(hpa.Current, "replica"), hpa.Desired)
 			if len(hpa.Readings) > 0 {
 				text += ", at " + strings.Join(hpa.Readings, " and ")
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -51,13 +52,15 @@ func ownRoutingScenarios() []scenario {
 		{"a pool that lags its pod", pooled().stops(7).dialsPod(20, "a", isRefused), "stopped-before-client-pool", "until 50 ms"},
 		{"a pooled pod that cuts a request", pooled().stops(7).dialsPod(-300, "a", isCut(310)), "exited-in-flight", ""},
 		{"a pooled pod that runs", pooled().stops(7).dialsPod(20, "b", isRefused), explain.Unknown, ""},
+		{"a cache behind its cluster IP", deletion().stops(7).kept(100, isClosed(1)).set(func(h *record.Header) { h.Cell.Spec.Clients.Protocol = cell.Memcached }), "kept-connection", "as --route does"},
 		{"an empty pool", pooled().lists(60, "").pool(70, "").fresh(100, "", ending{lines.Unreachable, "connect: the pool has no ready pod", 0.1}), "no-ready-endpoint", ""},
 		{"addresses that a rollout outran", resolved("a b").fresh(5000, "", isRefused), "stale-dns-addresses", "next resolved 23 s after"},
 		{"an address that still serves", resolved("a b").fresh(2000, "", isRefused), explain.Unknown, ""},
 		{"a fresh address", resolved("a b").fresh(27_000, "", isRefused), explain.Unknown, ""},
 		{"a load that comes at once", loaded("").fresh(20_000, "a", timesOut), "load-outran-autoscaler", "had 2 replicas and wanted 4, at cpu 400%/50%"},
 		{"a load beyond the maximum", loaded("TooManyReplicas").fresh(20_000, "a", gets503), "load-outran-autoscaler", "a higher maxReplicas"},
-		{"a timeout long after the load", loaded("").fresh(90_000, "a", timesOut), explain.Unknown, ""},
+		{"a backlog that outlasts the load", loaded("").fresh(61_000, "b", answers).fresh(70_000, "a", timesOut), "load-outran-autoscaler", ""},
+		{"a timeout after the pod has caught up", loaded("").fresh(65_000, "a", answers).fresh(90_000, "a", timesOut), explain.Unknown, ""},
 		{"a scale-in's race", loaded("").leaves().stops(7).fresh(100, "a", isRefused), "listener-closed-before-rules", ""},
 	}
 }

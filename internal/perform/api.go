@@ -18,7 +18,7 @@ import (
 
 var (
 	replicasPath     = undo.Path{"spec", "replicas"}
-	rollPath         = undo.Path{"spec", "template", "metadata", "annotations", "kubectl-lab/rolled"}
+	rollPath         = undo.Path{"spec", "template", "metadata", "annotations", rollAnnotation}
 	deletionCostPath = undo.Path{"metadata", "annotations", corev1.PodDeletionCost}
 )
 
@@ -32,6 +32,8 @@ func (r *Run) deletePod(ctx context.Context, pod *lines.Pod) (outcome, error) {
 	})
 }
 
+const rollAnnotation = "kubectl-lab/rolled"
+
 // roll makes the template differ from what it is. Taking the annotation off again
 // does that as well as a new value would, and it leaves a Deployment's revision
 // history one ReplicaSet longer however many runs there are.
@@ -42,7 +44,7 @@ func (r *Run) roll(ctx context.Context, _ faults.Step) (outcome, error) {
 		if undone, err := r.scene.Claim.Undo(ctx, object, rollPath); undone || err != nil {
 			return err
 		}
-		return r.scene.Claim.Set(ctx, object, undo.Field{Path: rollPath, Value: "true"})
+		return r.scene.Claim.Set(ctx, object, undo.Field{Path: rollPath, Value: r.rollMark})
 	})
 }
 

@@ -85,7 +85,11 @@ func outOfMemory(pod *lines.Pod, container string) outcome {
 			reason = cmp.Or(status.Reason, reason)
 		}
 	}
-	return outcome{missing: reason != "OOMKilled", detail: fmt.Sprintf("container %s of %s restarted, and the reason for its exit is %s", container, pod.Name, reason)}
+	result := outcome{missing: reason != "OOMKilled", detail: fmt.Sprintf("container %s of %s restarted, and the reason for its exit is %s", container, pod.Name, reason)}
+	if result.missing {
+		result.detail += ": containerd at times hears of the exit before the OOM kill"
+	}
+	return result
 }
 
 func (r *Run) awaitReady(ctx context.Context, step faults.Step) (outcome, error) {

@@ -31,6 +31,7 @@ var builtInCases = []faultCase{
 	{"node-drain", false, []effect{deleted(1), cordoned}},
 	{"scale-in --to 1", false, []effect{deleted(2)}},
 	{"crash", true, []effect{restarted, failing(lines.Refused)}},
+	{"oom-kill", true, []effect{oomKilled, failing(lines.Refused)}},
 	{"liveness-restart", false, []effect{restarted}},
 	{"rollout", false, []effect{deleted(3), failing("503")}},
 	{"app-stall --duration 3s --flap 3s:3s", false, []effect{failing(lines.Timeout), failingInEachOf(2)}},
@@ -54,7 +55,8 @@ var builtInCases = []faultCase{
 
 func TestEveryKindHasACase(t *testing.T) {
 	for _, kind := range faults.Kinds() {
-		if kind.Family != "mesh" && !slices.ContainsFunc(builtInCases, func(c faultCase) bool { return strings.Fields(c.command)[0] == kind.Name }) {
+		apart := kind.Family == "mesh" || kind.Name == "autoscale" // they need more of the cluster, and have files of their own
+		if !apart && !slices.ContainsFunc(builtInCases, func(c faultCase) bool { return strings.Fields(c.command)[0] == kind.Name }) {
 			t.Errorf("no test runs %s", kind.Name)
 		}
 	}
@@ -107,6 +109,14 @@ func TestFaultsOnAUsersWorkload(t *testing.T) {
 	}
 }
 
+func TestATemplateThatWasCopiedDuringARunStillRolls(t *testing.T) {
+	slow(t)
+	w := deployTiers(t, "Deployment")
+	kubectl(t, "", "patch", "-n", w.namespace, w.front(), "-p", `{"spec":{"template":{"metadata":{"annotations":{"kubectl-lab/rolled":"true"}}}}}`)
+	w.awaitReady(t)
+	faultCase{effects: []effect{deleted(2)}}.check(t, fault(t, w.args("rolling-update")...))
+}
+
 func TestADrainHonoursTheDisruptionBudget(t *testing.T) {
 	slow(t)
 	w := deployTiers(t, "Deployment")
@@ -136,7 +146,9 @@ func TestADrainHonoursTheDisruptionBudget(t *testing.T) {
 
 func (c faultCase) check(t *testing.T, m measurement) {
 	t.Helper()
-	if len(m.Runs) != 1 || m.Verdict.Voided > 0 {
+	// containerd loses some OOM events (its issue 8893), and such a run must be void.
+	unreported := strings.Count(m.Stderr, "the reason for its exit is Error")
+	if len(m.Runs) != 1 || m.Verdict.Voided > unreported {
 		t.Fatalf("%d runs were counted and %d void", len(m.Runs), m.Verdict.Voided)
 	}
 	for _, look := range c.effects {
@@ -163,6 +175,9 @@ var (
 
 	restarted = saw("a restart", func(run *record.Run, pod *lines.Pod) bool {
 		return pod.Name == run.Target.Pod && len(pod.Containers) > 0 && pod.Containers[0].Restarts > 0
+	})
+	oomKilled = saw("the status OOMKilled", func(run *record.Run, pod *lines.Pod) bool {
+		return pod.Name == run.Target.Pod && len(pod.Containers) > 0 && pod.Containers[0].Reason == "OOMKilled"
 	})
 	closedWhileSilent = saw("a connection closing", func(run *record.Run, socket *lines.Socket) bool {
 		return socket.What == "close" && during(run, socket.T)

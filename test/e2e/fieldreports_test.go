@@ -28,22 +28,28 @@ const (
 	causeNoEndpoint = "no-ready-endpoint"
 	causeDependency = "dependency-failed"
 	causeSilentNode = "silent-node"
+	causeStaleDNS   = "stale-dns-addresses"
 )
 
-// fieldReports runs the cells of examples/field-reports, with the images that the cluster has.
-type fieldReports struct {
+// examples runs the cells of a folder of examples/, with the images that the cluster has.
+type examples struct {
 	namespace string
 	cells     []cell.Cell
 }
 
-func loadFieldReports(t *testing.T, namespace string) fieldReports {
+func loadFieldReports(t *testing.T, namespace string) examples {
+	return loadExamples(t, "field-reports", namespace)
+}
+
+func loadExamples(t *testing.T, name, namespace string) examples {
 	t.Helper()
 	folder := t.TempDir()
-	if err := os.CopyFS(folder, os.DirFS("../../examples/field-reports")); err != nil {
+	if err := os.CopyFS(folder, os.DirFS("../../examples/"+name)); err != nil {
 		t.Fatal(err)
 	}
-	manifests, _ := filepath.Glob(filepath.Join(folder, "apps", "*.yaml"))
-	for _, path := range manifests {
+	beside, _ := filepath.Glob(filepath.Join(folder, "*.yaml"))
+	apps, _ := filepath.Glob(filepath.Join(folder, "apps", "*.yaml"))
+	for _, path := range append(beside, apps...) {
 		data, err := os.ReadFile(path)
 		if err == nil {
 			err = os.WriteFile(path, regexp.MustCompile(`image: \S+`).ReplaceAll(data, []byte("image: "+serversImage)), 0o644)
@@ -56,11 +62,11 @@ func loadFieldReports(t *testing.T, namespace string) fieldReports {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fieldReports{ownNamespace(t, namespace), cells}
+	return examples{ownNamespace(t, namespace), cells}
 }
 
 // run runs one cell as a subtest, and hands its measurement to check.
-func (f fieldReports) run(t *testing.T, name string, check func(*testing.T, measurement)) {
+func (f examples) run(t *testing.T, name string, check func(*testing.T, measurement)) {
 	t.Run(name, func(t *testing.T) {
 		i := slices.IndexFunc(f.cells, func(c cell.Cell) bool { return c.Metadata.Name == name })
 		if i < 0 {
@@ -322,4 +328,12 @@ func TestCausesBeyondTheFieldReports(t *testing.T) {
 			t.Errorf("got %v", counts)
 		}
 	})
+}
+
+func TestFieldReport7HeadlessGRPC(t *testing.T) {
+	reports := loadFieldReports(t, "report-7")
+	reports.run(t, "headless-grpc.quick", loses(causeStaleDNS, always(causeStaleDNS)))
+	if os.Getenv("KUBECTL_LAB_E2E_FULL") == "1" {
+		reports.run(t, "headless-grpc.slow", losesNone)
+	}
 }

@@ -122,7 +122,7 @@ func (b *budget) owed(cores float64, elapsed, used time.Duration) time.Duration 
 }
 
 func spin(untilCPU time.Duration, end time.Time) {
-	for processCPU() < untilCPU && time.Now().Before(end) { //nolint:revive // asking the kernel is the work
+	for processCPU() < untilCPU && time.Now().Before(end) { // asking the kernel is the work
 	}
 }
 

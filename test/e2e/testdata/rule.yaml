@@ -1,0 +1,3 @@
+replicated:
+  - sharded: [{service: near, port: cache}]
+  - {service: far, port: 81}
