@@ -24,33 +24,33 @@ spec:
           os: linux
           arch: amd64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_linux_amd64.tar.gz"
-      sha256: "40474b3e260af744a0378f534f139e5cde9001eec9797163f00e8ecff7d54a75"
+      sha256: "9ed83e9dd0acb35d972f91046cf776a3000957f78db7ea4d44cf61dddc2463a0"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_linux_arm64.tar.gz"
-      sha256: "e459b63b999ea391d190da340473dfe2a2310dcc594cd65af9d70bcbbba38c16"
+      sha256: "3367ea44ca08df92fa958eab8f75a82bdd886ca8b1f4745605e30a22cd7af3ee"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_darwin_amd64.tar.gz"
-      sha256: "8101ef9008cdeb010182083bd8278f087050a5ff6b275866b1f75dc116443ef7"
+      sha256: "701b117f70e2deb516d790ca560b8885363a6cc434e00764ee62d6c6fd5e6a04"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_darwin_arm64.tar.gz"
-      sha256: "51d1952421530c6d53eb919b80c512061f58be60b38397db0f307e2ef7608e06"
+      sha256: "33182eb8d0d438358e8b1166ec29e16d15fee8f5e04e4a0af14e1e1f20cf79c8"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_windows_amd64.zip"
-      sha256: "5afc14bf7093bf3c5d9ec9da9bc246468bf830b0b6b031e60954a409a973482e"
+      sha256: "c128c3f29081418fc739d0d52afa79eb7ae4557ed542705d697964cb9f980c94"
       bin: kubectl-lab.exe
