@@ -71,16 +71,9 @@ func parse(file string, data []byte, wanted func(doc *yaml.Node) bool) ([]cell.C
 	var cells []cell.Cell
 	found := &mistakes{file: file}
 	lineOf := map[string]int{}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return cells, found.err()
-		} else if err != nil {
-			return cells, errors.Join(found.err(), yamlfile.SyntaxError(file, err))
-		}
-		root := doc.Content[0]
-		if isNull(root) || !wanted(root) {
+	roots, syntaxErr := documents(file, data)
+	for _, root := range roots {
+		if !wanted(root) {
 			continue
 		}
 		for _, c := range expand(root, nameOf(file), found) {
@@ -89,6 +82,26 @@ func parse(file string, data []byte, wanted func(doc *yaml.Node) bool) ([]cell.C
 			}
 			lineOf[c.Metadata.Name] = root.Line
 			cells = append(cells, c)
+		}
+	}
+	if syntaxErr != nil {
+		return cells, errors.Join(found.err(), syntaxErr)
+	}
+	return cells, found.err()
+}
+
+// documents returns the root of each document that is not empty, up to the first error of syntax.
+func documents(file string, data []byte) (roots []*yaml.Node, _ error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return roots, yamlfile.SyntaxError(file, err)
+		}
+		if root := doc.Content[0]; !isNull(root) {
+			roots = append(roots, root)
 		}
 	}
 }

@@ -1,33 +1,18 @@
 package cellfile
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"reflect"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/yamlfile"
 )
 
 // ParseRule reads a routing rule: a file of its own, or the route of the one cell in a file.
 func ParseRule(file string, data []byte) (*cell.Rule, error) {
-	var docs []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, yamlfile.SyntaxError(file, err)
-		}
-		if !isNull(doc.Content[0]) {
-			docs = append(docs, doc.Content[0])
-		}
-	}
+	docs, err := documents(file, data)
 	switch {
+	case err != nil:
+		return nil, err
 	case len(docs) == 0:
 		return nil, fmt.Errorf("%s has no rule: write one, such as \"sharded: [{service: cache}]\"", file)
 	case len(docs) > 1:

@@ -60,5 +60,5 @@ func (f *failure) closing() float64 {
 	if p.closed == nil && happened(f.chosen) && f.Outcome == lines.Refused && p.deleted <= f.end {
 		return f.began
 	}
-	return min(p.stoppedListening(), p.exited(), p.gone)
+	return p.unreachable()
 }

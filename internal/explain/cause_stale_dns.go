@@ -55,7 +55,7 @@ func (f *failure) resolution() *route {
 func (r *route) lastStop() float64 {
 	last := -never
 	for _, p := range r.pods {
-		last = max(last, min(p.stoppedListening(), p.exited(), p.gone))
+		last = max(last, p.unreachable())
 	}
 	return last
 }

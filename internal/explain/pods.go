@@ -85,6 +85,9 @@ func (p *pod) signalled() float64 { return p.sinceDeletion(p.app.stops) }
 // exited is when the serving container of a deleted pod ended, or never.
 func (p *pod) exited() float64 { return p.sinceDeletion(p.app.exits) }
 
+// unreachable is the first sign that a pod takes no more connections, or never.
+func (p *pod) unreachable() float64 { return min(p.stoppedListening(), p.exited(), p.gone) }
+
 // stoppedListening is when a deleted pod's port closed for good, or never.
 func (p *pod) stoppedListening() float64 {
 	if last := p.closed.latest(never); last != nil && !happened(last.to) && happened(p.deleted) && last.from >= p.deleted-watchLag {

@@ -16,7 +16,6 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/system"
 	"github.com/kubectl-lab/kubectl-lab/internal/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/view"
-	"github.com/kubectl-lab/kubectl-lab/internal/workload"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -30,13 +29,7 @@ func (f *Fault) findAutoscaler(ctx context.Context) error {
 	if !f.does(faults.OpAwaitAutoscaler, faults.Replicas) {
 		return nil
 	}
-	w := f.scene.Workload
-	if w.Kind == workload.StatefulSet {
-		if err := f.checkOwnClaims(ctx); err != nil {
-			return err
-		}
-	}
-	settings, own, err := w.Autoscaler(ctx, f.scene.Client, f.plan.Spec)
+	settings, own, err := f.scene.Workload.Autoscaler(ctx, f.scene.Client, f.plan.Spec)
 	f.autoscaler, f.ownAutoscaler = &settings, own
 	return err
 }

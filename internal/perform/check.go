@@ -84,6 +84,9 @@ func (f *Fault) checkStrategy(ctx context.Context) error {
 		return nil
 	}
 	w, apps := f.scene.Workload, f.scene.Client.AppsV1()
+	if !w.Kind.RollsOut() {
+		return fmt.Errorf("a new template replaces no pod of %s: try pod-deletion", w.Ref())
+	}
 	onDelete := fmt.Errorf("%s updates only OnDelete, so a new template replaces no pod: try pod-deletion", w.Ref())
 	switch w.Kind {
 	case workload.Deployment:
@@ -92,8 +95,6 @@ func (f *Fault) checkStrategy(ctx context.Context) error {
 			return fmt.Errorf(`%s is paused: run "kubectl rollout resume %[1]s" first`, w.Ref())
 		}
 		return err
-	case workload.ReplicaSet, workload.ReplicationController:
-		return fmt.Errorf("a new template replaces no pod of %s: try pod-deletion", w.Ref())
 	case workload.StatefulSet:
 		s, err := apps.StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 		if err != nil {
@@ -116,14 +117,11 @@ func (f *Fault) checkStrategy(ctx context.Context) error {
 }
 
 func (f *Fault) checkScaleIn(ctx context.Context) error {
-	if f.scene.Workload.Kind != workload.StatefulSet || !f.does(faults.OpScale, faults.Replicas) {
+	w := f.scene.Workload
+	scales := f.does(faults.OpScale, faults.Replicas) || f.does(faults.OpAwaitAutoscaler, faults.Replicas)
+	if w.Kind != workload.StatefulSet || !scales {
 		return nil
 	}
-	return f.checkOwnClaims(ctx)
-}
-
-func (f *Fault) checkOwnClaims(ctx context.Context) error {
-	w := f.scene.Workload
 	s, err := f.scene.Client.AppsV1().StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
 		return err

@@ -210,6 +210,11 @@ func TestAFaultThatCannotWorkSaysWhy(t *testing.T) {
 			&appsv1.DaemonSet{ObjectMeta: shop, Spec: appsv1.DaemonSetSpec{UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: "OnDelete"}}},
 			func(s *stage) { s.Workload.Kind = workload.DaemonSet }, "only OnDelete",
 		},
+		{faults.Spec{Kind: "rolling-update"}, nil, func(s *stage) { s.Workload.Kind = workload.ReplicaSet }, "replaces no pod of rs/shop"},
+		{
+			faults.Spec{Kind: "autoscale"}, &appsv1.StatefulSet{ObjectMeta: shop, Spec: forgetful.Spec},
+			func(s *stage) { s.Workload.Kind = workload.StatefulSet }, "deletes its volume claims",
+		},
 		{faults.Spec{Kind: "node-drain"}, nil, func(s *stage) {
 			_ = s.Client.CoreV1().Nodes().Delete(s.t.Context(), "w2", metav1.DeleteOptions{})
 		}, "--workers 2"},
