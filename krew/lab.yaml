@@ -24,33 +24,33 @@ spec:
           os: linux
           arch: amd64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_linux_amd64.tar.gz"
-      sha256: "9ed83e9dd0acb35d972f91046cf776a3000957f78db7ea4d44cf61dddc2463a0"
+      sha256: "54a456e00979e58fb34eeef32e153ff2110128b2cd594e506a8ae9d221f799a8"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_linux_arm64.tar.gz"
-      sha256: "3367ea44ca08df92fa958eab8f75a82bdd886ca8b1f4745605e30a22cd7af3ee"
+      sha256: "4d68561664c1cb540f0a8f61b83b33abcd1eeb8907cdfb3dbe65fb998af717d3"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_darwin_amd64.tar.gz"
-      sha256: "701b117f70e2deb516d790ca560b8885363a6cc434e00764ee62d6c6fd5e6a04"
+      sha256: "cffc514682251b7b7b92eb95138854d5c6f21226443273f9fe69a95c6ba97a86"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_darwin_arm64.tar.gz"
-      sha256: "33182eb8d0d438358e8b1166ec29e16d15fee8f5e04e4a0af14e1e1f20cf79c8"
+      sha256: "ad9152b7d27618c34d6fc36f85acdba5c96d25ac0d2f8128d2c54e5517d2e2b0"
       bin: kubectl-lab
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: "https://unpublished.invalid/kubectl-lab_v0.0.0-dev_windows_amd64.zip"
-      sha256: "c128c3f29081418fc739d0d52afa79eb7ae4557ed542705d697964cb9f980c94"
+      sha256: "54dd1ea03257deadb36b67ff294f89cc949ae69f4f252af58385a572a1f0e09e"
       bin: kubectl-lab.exe
