@@ -28,8 +28,8 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/image/internal/relay"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/server"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/watcher"
-	"github.com/kubectl-lab/kubectl-lab/internal/undo"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

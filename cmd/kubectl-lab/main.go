@@ -12,7 +12,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // so that any kubeconfig loads
 	"k8s.io/klog/v2"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/plugin"
+	"github.com/kubectl-lab/kubectl-lab/internal/cli/plugin"
 )
 
 func main() {

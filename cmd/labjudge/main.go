@@ -5,7 +5,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/judgecmd"
+	"github.com/kubectl-lab/kubectl-lab/internal/cli/judgecmd"
 )
 
 func main() {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
-	"github.com/kubectl-lab/kubectl-lab/internal/plugin"
+	"github.com/kubectl-lab/kubectl-lab/internal/cli/plugin"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
 )
 
 const width = 120
@@ -23,7 +23,7 @@ const preface = "# Commands\n\n" +
 	"| Command | Job |\n|---|---|\n"
 
 func main() {
-	_ = os.Unsetenv(cluster.ImageVariable) // it would show as a default
+	_ = os.Unsetenv(kind.ImageVariable) // it would show as a default
 	commands := descendants(plugin.New(genericiooptions.NewTestIOStreamsDiscard()))
 
 	fmt.Print(preface)

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/yamlfile"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 )
 
 // Manifests is a set of objects that are checked together. The zero value is empty.

@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 )
 
 func (p Place) String() string {
@@ -41,7 +41,7 @@ func (r Report) WriteText(w io.Writer) error {
 	if len(r.Unchecked) > 0 {
 		line("")
 	}
-	line("%s in %s.", judge.Plural(len(r.Findings), "finding"), judge.Plural(r.Workloads, "workload"))
+	line("%s in %s.", words.Plural(len(r.Findings), "finding"), words.Plural(r.Workloads, "workload"))
 	_, err := io.WriteString(w, out.String())
 	return err
 }

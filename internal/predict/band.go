@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // seconds is a time that prints for people, to the millisecond.

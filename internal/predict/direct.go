@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 const (

@@ -3,7 +3,7 @@ package predict
 import (
 	"time"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // What the lab's own steps cost, as measured on kind.

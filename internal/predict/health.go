@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // cannotServe is one replica whose readiness check fails, and with it every

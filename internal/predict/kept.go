@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // A backend is picked only when a connection opens, so removing an endpoint

@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 

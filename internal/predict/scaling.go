@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 

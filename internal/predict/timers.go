@@ -3,7 +3,7 @@ package predict
 import (
 	"math"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // refusedProbes is how long the kubelet takes to act on a probe that fails at once.

@@ -11,7 +11,7 @@ import (
 )
 
 // Whatever the fast decoder accepts, the general one must accept with the same values.
-// internal/judgecmd fuzzes whole records.
+// internal/cli/judgecmd fuzzes whole records.
 func FuzzFastDecoder(f *testing.F) {
 	paths, _ := filepath.Glob("testdata/re*.json*")
 	for _, path := range paths {

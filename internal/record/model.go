@@ -6,7 +6,7 @@ package record
 import (
 	"time"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )

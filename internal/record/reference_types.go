@@ -1,6 +1,6 @@
 package record
 
-import "github.com/kubectl-lab/kubectl-lab/internal/cell"
+import "github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 
 type referenceRun struct {
 	Env    count   `json:"env"`

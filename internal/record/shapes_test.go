@@ -19,10 +19,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/recordtest"
-	sample "github.com/kubectl-lab/kubectl-lab/internal/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

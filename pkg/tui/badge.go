@@ -1,9 +1,9 @@
 package tui
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
 // badge is a cell's verdict, or what stands in for it. Its rank puts what needs attention first.

@@ -8,7 +8,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	sample "github.com/kubectl-lab/kubectl-lab/internal/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -9,11 +9,12 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
 // cellView is the user's place in the page of one cell.
@@ -70,7 +71,7 @@ func (t theme) page(c *live.Cell, selected, width int) page {
 		t.listRuns(&p, c, selected, width)
 	}
 	for _, cause := range c.Causes {
-		p.lines = slices.Concat(p.lines, []string{""}, t.causeLines(fmt.Sprintf("Cause (%s)", judge.Decimal(float64(cause.Failures))), cause, width))
+		p.lines = slices.Concat(p.lines, []string{""}, t.causeLines(fmt.Sprintf("Cause (%s)", words.Decimal(float64(cause.Failures))), cause, width))
 	}
 	for _, note := range c.Shutdown.Notes() {
 		p.lines = slices.Concat(p.lines, []string{""}, paragraph("", note, width))
@@ -157,17 +158,17 @@ func (t theme) listRuns(p *page, c *live.Cell, selected, width int) {
 	if scale.Band != nil {
 		band := number(scale.Band.To)
 		if scale.Band.Length() > 0 {
-			band = judge.Decimal(scale.Band.From) + " to " + band
+			band = words.Decimal(scale.Band.From) + " to " + band
 		}
 		p.lines = append(p.lines, strings.Repeat(" ", indent)+t.tones[timeline.Accent].paint("░")+t.faint.paint(" predicted: "+band))
 	}
 	if run := c.Runs[min(selected, len(c.Runs)-1)]; run.Counted() && (!run.Check.OK || run.Check.Tail != "") {
-		p.lines = slices.Concat(p.lines, []string{""}, paragraph(t.strong.paint("Run "+judge.Decimal(float64(run.Number))+": "), strings.TrimSpace(run.Check.Why+" "+run.Check.Tail), width))
+		p.lines = slices.Concat(p.lines, []string{""}, paragraph(t.strong.paint("Run "+words.Decimal(float64(run.Number))+": "), strings.TrimSpace(run.Check.Why+" "+run.Check.Tail), width))
 	}
 }
 
 func failedOf(run *live.Run) string {
-	return judge.Decimal(float64(run.Failures)) + " of " + judge.Decimal(float64(run.Requests))
+	return words.Decimal(float64(run.Failures)) + " of " + words.Decimal(float64(run.Requests))
 }
 
 func checkOf(run *live.Run) badge {

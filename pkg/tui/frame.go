@@ -9,9 +9,9 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 )
 
 // roomyHeight is the height from which a blank line sets the heading off from the body.
@@ -130,7 +130,7 @@ func (m *model) status() string {
 	case doing != "":
 		return spread(m.tones[timeline.Accent].paint(m.spinner.View())+" "+safetext.Line(doing), right, m.width)
 	case m.screen == tableScreen:
-		return m.faint.paint(judge.Plural(len(m.cells), "cell")+": ") + m.tally()
+		return m.faint.paint(words.Plural(len(m.cells), "cell")+": ") + m.tally()
 	case c.Header == nil:
 		return m.faint.say(c.Path)
 	case c.Died():

@@ -13,7 +13,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/exp/teatest"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
 )
 
 const patience = 30 * time.Second

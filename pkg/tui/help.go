@@ -6,7 +6,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 )
 
 // helpView lists every key, in two columns, and then the glyphs of the timeline.

@@ -7,8 +7,8 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 )
 
 // Feed is how work tells the live view what to show. It is safe for concurrent use.

@@ -8,8 +8,8 @@ import (
 	"github.com/charmbracelet/bubbles/spinner"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 )
 
 const (
@@ -75,7 +76,7 @@ func (c chart) tracks(density density) []track {
 		}
 		slowest := "  latency"
 		if bucket := client.Bucket(c.span); bucket.Requests > 0 {
-			slowest += " ≤ " + timeline.Duration(bucket.Slowest)
+			slowest += " ≤ " + words.Duration(bucket.Slowest)
 		}
 		tracks = append(tracks,
 			track{"client " + client.Name, func(a timeline.Axis) timeline.Row { return client.DrawRequests(a, windows) }},
@@ -113,7 +114,7 @@ func (c chart) view() []string {
 	}
 	scale := "whole run"
 	if c.span.Length() < t.Length() {
-		scale = timeline.Duration(c.span.Length()) + " of " + timeline.Duration(t.Length())
+		scale = words.Duration(c.span.Length()) + " of " + words.Duration(t.Length())
 	}
 	out := []string{
 		c.faint.paint(timeline.Fit("time from "+t.OriginName, titleWidth)) + " " + c.row(labels, -1),

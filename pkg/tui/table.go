@@ -10,9 +10,9 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
 // column is one column of the verdict table.
@@ -69,7 +69,7 @@ func predictionOf(c *live.Cell) string {
 	p := c.Header.Cell.Spec.Expect
 	switch {
 	case p.Band != nil:
-		return fmt.Sprintf("%s %s–%s s", p.Kind, judge.Decimal(float64(p.Band.Lo)), judge.Decimal(float64(p.Band.Hi)))
+		return fmt.Sprintf("%s %s–%s s", p.Kind, words.Decimal(float64(p.Band.Lo)), words.Decimal(float64(p.Band.Hi)))
 	case p.MaxFailures > 0:
 		return fmt.Sprintf("≤ %d fail", p.MaxFailures)
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 )
 
 // layout is the width of each column. One of no width is left to the lines about the selected cell.
@@ -122,7 +122,7 @@ func (t theme) preview(c *live.Cell, width int) []string {
 	about := dotted(columns[faultColumn].text(c), columns[dataplaneColumn].text(c), columns[predictionColumn].text(c), c.Path)
 	out := slices.Concat([]string{"  " + t.strong.say(c.Name()) + "  " + t.faint.say(about)}, paragraph("  ", c.Why(), width))
 	for _, cause := range c.Causes {
-		out = append(out, paragraph(fmt.Sprintf("  Cause (%s): ", judge.Decimal(float64(cause.Failures))), cause.Summary+".", width)...)
+		out = append(out, paragraph(fmt.Sprintf("  Cause (%s): ", words.Decimal(float64(cause.Failures))), cause.Summary+".", width)...)
 	}
 	return out
 }

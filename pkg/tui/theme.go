@@ -7,8 +7,8 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
-	"github.com/kubectl-lab/kubectl-lab/internal/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 )
 
 // theme uses only the terminal's own palette and never sets a background, so it

@@ -21,10 +21,10 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/analysis"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
-	"github.com/kubectl-lab/kubectl-lab/internal/report"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
 // Browse opens the verdict table of records and folders of records. When the

@@ -12,12 +12,12 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
-	"github.com/kubectl-lab/kubectl-lab/internal/live"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/internal/safetext"
-	sample "github.com/kubectl-lab/kubectl-lab/internal/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
 const twoHolds = `

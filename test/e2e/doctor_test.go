@@ -11,19 +11,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
-	"github.com/kubectl-lab/kubectl-lab/internal/doctor"
-	labkube "github.com/kubectl-lab/kubectl-lab/internal/kube"
-	"github.com/kubectl-lab/kubectl-lab/internal/system"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
+	labkube "github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/doctor"
 )
 
-func connectShared(t *testing.T) (*labkube.Cluster, []cluster.Node) {
+func connectShared(t *testing.T) (*labkube.Cluster, []kind.Node) {
 	t.Helper()
 	shared, err := labkube.Connect(t.Context(), genericclioptions.NewConfigFlags(false))
 	if err != nil {
 		t.Fatal(err)
 	}
-	nodes, err := cluster.Nodes(shared.Nodes)
+	nodes, err := kind.Nodes(shared.Nodes)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +65,7 @@ func TestDoctor(t *testing.T) {
 
 	t.Run("counts the requests that admission adds", func(t *testing.T) {
 		applyForTest(t, `---
-{apiVersion: v1, kind: LimitRange, metadata: {name: greedy, namespace: `+system.Namespace+`},
+{apiVersion: v1, kind: LimitRange, metadata: {name: greedy, namespace: `+labparts.Namespace+`},
  spec: {limits: [{type: Container, defaultRequest: {memory: 1Pi}}]}}`)
 		wantRows(t, lab(t, "doctor").wantStatus(t, 1).Stdout, "FAIL room there is no room for the client pod: .* of memory free, and the pod needs 1Pi")
 	})
@@ -88,7 +88,7 @@ overhead: {podFixed: {cpu: %[1]s}}
 
 	waited := false
 	await := func(runtimeClass *string) error {
-		spec := system.PodSpec("labd", system.RoleClient)
+		spec := labparts.PodSpec("labd", labparts.RoleClient)
 		spec.NodeName, spec.RuntimeClassName = node.Name, runtimeClass
 		return doctor.AwaitRoom(t.Context(), shared, "default", []corev1.PodSpec{spec}, func(string) { waited = true })
 	}

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/cellfile"
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

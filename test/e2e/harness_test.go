@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
 // commandLimit bounds every program that a test starts, and so its traffic.

@@ -17,8 +17,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
-	"github.com/kubectl-lab/kubectl-lab/internal/system"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 )
 
 //go:embed testdata/node-state.sh
@@ -159,11 +159,11 @@ func endByKillingThePlugin(t *testing.T, r *trial) {
 func endByKillingTheAgents(t *testing.T, r *trial) {
 	t.Cleanup(func() {
 		// The kubelet would wait longer after each kill.
-		kubectl(t, "", "delete", "pods", "-n", system.Namespace, "-l", system.RoleLabel+"="+system.RoleAgent)
-		kubectl(t, "", "rollout", "status", "-n", system.Namespace, "daemonset/"+system.RoleAgent, "--timeout=1m")
+		kubectl(t, "", "delete", "pods", "-n", labparts.Namespace, "-l", labparts.RoleLabel+"="+labparts.RoleAgent)
+		kubectl(t, "", "rollout", "status", "-n", labparts.Namespace, "daemonset/"+labparts.RoleAgent, "--timeout=1m")
 	})
 	inEachNode(t, `kill -9 "$(crictl inspect -o go-template --template '{{.info.pid}}' "$(crictl ps -q --name '^agent$' \
-		--label io.kubernetes.pod.namespace=`+system.Namespace+`)")"`)
+		--label io.kubernetes.pod.namespace=`+labparts.Namespace+`)")"`)
 	killed := time.Now()
 	eventually(t, agentBackWithin, func() string { return difference(r.nodes, nodeState(t)) })
 	t.Logf("the nodes were as before after %s", time.Since(killed))
@@ -184,7 +184,7 @@ func TestASecondLabIsToldWhoHoldsTheClusterAndHealUndoesWhatADeadOneLeft(t *test
 
 	// With the watcher gone too, nothing is undone until somebody heals.
 	scaleWatcher := func(replicas string) {
-		kubectl(t, "", "scale", "-n", system.Namespace, "deployment/"+system.RoleWatcher, "--replicas", replicas)
+		kubectl(t, "", "scale", "-n", labparts.Namespace, "deployment/"+labparts.RoleWatcher, "--replicas", replicas)
 	}
 	t.Cleanup(func() { scaleWatcher("1") })
 	if err := r.Process.Kill(); err != nil {
@@ -208,7 +208,7 @@ func inEachNode(t *testing.T, script string) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	nodes, err := cluster.Nodes(list.Items)
+	nodes, err := kind.Nodes(list.Items)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -256,13 +256,13 @@ func apiState(t *testing.T, w tiers) []string {
 		if err := json.Unmarshal(item.Spec, &spec); err != nil {
 			t.Fatal(err)
 		}
-		switch ours := meta.Labels[system.ManagedByLabel] == "kubectl-lab"; {
+		switch ours := meta.Labels[labparts.ManagedByLabel] == "kubectl-lab"; {
 		case meta.DeletionTimestamp != nil:
 		case kind == "pod" && meta.Namespace == w.namespace && len(meta.Annotations) > 0:
 			add("has the annotations %v", meta.Annotations)
 		case kind == "node" && spec.Unschedulable:
 			add("is cordoned")
-		case kind == "namespace" && ours && meta.Name != system.Namespace, kind == "service" && meta.Namespace == system.Namespace:
+		case kind == "namespace" && ours && meta.Name != labparts.Namespace, kind == "service" && meta.Namespace == labparts.Namespace:
 			add("exists")
 		case meta.Namespace == w.namespace && kind != "pod":
 			add("has %d replicas", spec.Replicas)

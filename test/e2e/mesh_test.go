@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

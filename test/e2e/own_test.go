@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 )
 
 // ownNamespace names a namespace for a user's workload, and removes it after the test.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -20,8 +20,8 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 const (

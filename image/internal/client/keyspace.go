@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
-	"github.com/kubectl-lab/kubectl-lab/internal/pools"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/pools"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

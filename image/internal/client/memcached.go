@@ -8,8 +8,8 @@ import (
 
 	"github.com/bradfitz/gomemcache/memcache"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/pools"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/pools"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
 )
 
 // A load goes out in portions that overlap. Each takes a new connection, so the Service

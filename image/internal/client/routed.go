@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/pools"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/pools"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container/containertest"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 func TestFindsOnlyThatContainersProcesses(t *testing.T) {

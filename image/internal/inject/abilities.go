@@ -12,8 +12,8 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // inabilities maps each op that cannot work on this node to the reason.

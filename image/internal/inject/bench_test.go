@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // BenchmarkDropInEightPods measures how nearly at one instant the pods change,

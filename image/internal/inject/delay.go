@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/nftables"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

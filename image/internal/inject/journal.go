@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 // entry is all that an agent needs to undo a fault that it did not apply.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container/containertest"
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 func eachFamily(t *testing.T, test func(r *rig, family int)) {

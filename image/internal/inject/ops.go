@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 // Bounds on an order, so that a wrong unit cannot make a fault that lasts for ever.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 func TestBadOrdersAreRefusedByName(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 func TestAFaultOnOnePortSparesThePeersOtherFlows(t *testing.T) {

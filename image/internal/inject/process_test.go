@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container/containertest"
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 func TestKillEndsOneContainer(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container/containertest"
-	"github.com/kubectl-lab/kubectl-lab/internal/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

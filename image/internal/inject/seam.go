@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 // seamLimit is how long the server may take to answer.

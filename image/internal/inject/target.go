@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 // harm is one op on one target. Its methods are called in this order, never two at a time.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 // defaultPeriod is the kubelet's.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 func TestFaultEndsWhenItsPluginHasGone(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container/containertest"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 // coreShare runs a benchmark's iterations, and reports this process's CPU use in per cent of a core.

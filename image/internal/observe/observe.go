@@ -19,7 +19,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/image/internal/flows"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/kernel"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/rules"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

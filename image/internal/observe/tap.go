@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/kernel"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/proxies"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container/containertest"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/nodetest"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

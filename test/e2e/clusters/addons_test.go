@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
 )
 
 // standInIstioctl names an image when it is asked for manifests, and fails to install.
@@ -50,7 +50,7 @@ func TestAFailedInstallLeavesNoCluster(t *testing.T) {
 	kubeconfig := prepare(t)
 	// An image made of an empty archive needs no registry.
 	const image = "localhost/lab-e2e/addon:1"
-	engine, err := cluster.DetectEngine(t.Context())
+	engine, err := kind.DetectEngine(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,11 +17,11 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
-	kind "sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cluster"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster"
-	"github.com/kubectl-lab/kubectl-lab/internal/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
 const (
@@ -95,7 +95,7 @@ func mainJob(t *testing.T, nodes int) record.Cluster {
 
 func wantGone(t *testing.T, kubeconfig string) {
 	t.Helper()
-	if nodes, err := kind.NewProvider().ListNodes(name); err != nil || len(nodes) > 0 {
+	if nodes, err := cluster.NewProvider().ListNodes(name); err != nil || len(nodes) > 0 {
 		t.Errorf("the nodes are %v, %v", nodes, err)
 	}
 	if config, err := clientcmd.LoadFromFile(kubeconfig); err == nil && len(config.Contexts) > 0 {
@@ -128,7 +128,7 @@ func TestUpWithNftablesTwiceThenDown(t *testing.T) {
 func TestPlainSingleNodeKindCluster(t *testing.T) {
 	prepare(t)
 	// What "kind create cluster" does. It does not wait for the node, so the lab has to.
-	if err := kind.NewProvider().Create(name, kind.CreateWithNodeImage(cluster.Default().NodeImage)); err != nil {
+	if err := cluster.NewProvider().Create(name, cluster.CreateWithNodeImage(kind.Default().NodeImage)); err != nil {
 		t.Fatal(err)
 	}
 	mainJob(t, 1)

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
-	"github.com/kubectl-lab/kubectl-lab/internal/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 )
 
 // Node returns this machine as a node. It skips the test unless that may make cgroups and namespaces.

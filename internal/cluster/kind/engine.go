@@ -1,0 +1,126 @@
+// Package kind makes and removes kind clusters, and puts images into their nodes.
+// It is the only part of the lab that talks to the container engine.
+package kind
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	kind "sigs.k8s.io/kind/pkg/cluster"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
+)
+
+// Engine is the container engine that runs the nodes, named as its command is.
+type Engine string
+
+// The supported engines.
+const (
+	Docker Engine = "docker"
+	Podman Engine = "podman"
+)
+
+// parseEngine accepts only known names, since an Engine is run as a command.
+func parseEngine(name string) (Engine, error) {
+	if e := Engine(name); e == Docker || e == Podman {
+		return e, nil
+	}
+	return "", fmt.Errorf("the container engine %q is not supported: use Docker or Podman", name)
+}
+
+// DetectEngine picks the engine as kind does: KIND_EXPERIMENTAL_PROVIDER, else Docker, else Podman.
+func DetectEngine(ctx context.Context) (Engine, error) {
+	if name := os.Getenv("KIND_EXPERIMENTAL_PROVIDER"); name != "" {
+		return parseEngine(name)
+	}
+	for _, e := range []Engine{Docker, Podman} {
+		// Podman installs a "docker" command that is not Docker.
+		if out, err := e.output(ctx, "-v"); err == nil && strings.HasPrefix(strings.ToLower(string(out)), string(e)) {
+			return e, nil
+		}
+	}
+	return "", errors.New("neither docker nor podman is on PATH: install one, since kind runs its nodes as containers")
+}
+
+// EngineInfo is what an engine says of itself.
+type EngineInfo struct {
+	Version  string
+	Rootless bool
+	// CgroupV2 tells whether the machine that runs the containers has the unified hierarchy.
+	CgroupV2 bool
+}
+
+// Info fails when the engine does not answer.
+func (e Engine) Info(ctx context.Context) (EngineInfo, error) {
+	out, err := e.output(ctx, "info", "--format", "{{json .}}")
+	var info EngineInfo
+	if err == nil {
+		info, err = parseInfo(out)
+	}
+	if err != nil {
+		return info, fmt.Errorf("%s does not answer; start it, and check that you may use it: %w", e, err)
+	}
+	return info, nil
+}
+
+// parseInfo reads Docker's or Podman's "info".
+func parseInfo(out []byte) (EngineInfo, error) {
+	var raw struct {
+		ServerVersion, CgroupVersion  string
+		SecurityOptions, ServerErrors []string
+		// The rest is Podman's.
+		Host struct {
+			CgroupVersion string
+			Security      struct{ Rootless bool }
+		}
+		Version struct{ Version string }
+	}
+	if err := json.Unmarshal(out, &raw); err != nil {
+		return EngineInfo{}, err
+	}
+	if len(raw.ServerErrors) > 0 { // older Docker clients exit 0 with no daemon
+		return EngineInfo{}, errors.New(raw.ServerErrors[0])
+	}
+	return EngineInfo{
+		Version:  raw.ServerVersion + raw.Version.Version,
+		Rootless: raw.Host.Security.Rootless || strings.Contains(strings.Join(raw.SecurityOptions, " "), "name=rootless"),
+		CgroupV2: raw.CgroupVersion == "2" || raw.Host.CgroupVersion == "v2",
+	}, nil
+}
+
+func (e Engine) provider(options ...kind.ProviderOption) *kind.Provider {
+	if e == Podman {
+		return kind.NewProvider(append(options, kind.ProviderWithPodman())...)
+	}
+	return kind.NewProvider(append(options, kind.ProviderWithDocker())...)
+}
+
+// output runs the engine's command and returns what it printed.
+func (e Engine) output(ctx context.Context, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, string(e), args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil && stderr.Len() > 0 {
+		err = errors.New(lastLines(stderr.String(), 1))
+	}
+	return out, err
+}
+
+// withOutput adds the end of a failed command's output, which kind leaves out of its errors.
+func withOutput(err error, lines int) error {
+	if run := kindexec.RunErrorForError(err); run != nil && len(run.Output) > 0 {
+		return fmt.Errorf("%w: %s", err, lastLines(string(run.Output), lines))
+	}
+	return err
+}
+
+func lastLines(text string, n int) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+}

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
+	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
+)
+
+func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
+	var p page
+	if len(results) == 0 {
+		p.skipped(errs)
+		return p.writeTo(out)
+	}
+	rows := [][]string{{"CELL", "FAULT", "DATAPLANE", "VERDICT", "RUNS", "FAILED", "MEDIAN", "INTERVAL"}}
+	names := analysis.DistinctNames(results)
+	for _, r := range results {
+		median, interval := medianColumns(r)
+		rows = append(rows, []string{
+			names[r], faultColumn(r), r.Header.Cluster.Dataplane, string(r.Verdict.Decision), runsColumn(r.Verdict),
+			count(r.Failures) + " of " + count(r.Requests), cmp.Or(median, "-"), cmp.Or(interval, "-"),
+		})
+	}
+	p.columns("", rows)
+	p.runsNeeded(results)
+	p.skipped(errs)
+	for _, r := range results {
+		if len(results) > 1 && !needsWords(r) {
+			continue
+		}
+		p.gap()
+		p.line("%s", join(" · ", r.Name, r.File))
+		p.line("  %s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
+		for _, note := range notes(r, false) {
+			p.line("  %s", note)
+		}
+		p.calibration("  ", r.Calibration)
+	}
+	if len(results) > 1 {
+		p.gap()
+		p.line("%s.", tally(results))
+	}
+	return p.writeTo(out)
+}
+
+// runsNeeded is the footnote of a table in which an interval falls short.
+func (p *page) runsNeeded(results []*analysis.Result) {
+	if slices.ContainsFunc(results, func(r *analysis.Result) bool { return r.Median() != nil && r.Median().Confidence < judge.Confidence }) {
+		p.line("An interval of %s needs %d runs.", percent(judge.Confidence), stats.RunsForMedian(judge.Confidence))
+		p.gap()
+	}
+}
+
+// needsWords reports whether a cell's row leaves something unsaid.
+func needsWords(r *analysis.Result) bool {
+	return r.Status() != analysis.StatusOK || len(r.Warnings) > 0 || r.Verdict.Decision == judge.Calibration
+}
+
+// notes returns a cell's causes with their fixes, and then its warnings.
+func notes(r *analysis.Result, withEvidence bool) []string {
+	var said []string
+	for _, cause := range r.Causes {
+		said = append(said, "Cause ("+count(cause.Failures)+"): "+fullStop(cause.Summary))
+		if withEvidence && cause.Evidence != "" {
+			said = append(said, "Evidence: "+fullStop(cause.Evidence))
+		}
+		if cause.Fix != "" {
+			said = append(said, "Fix: "+fullStop(cause.Fix))
+		}
+	}
+	for _, warning := range r.Warnings {
+		said = append(said, "Warning: "+warning)
+	}
+	return said
+}

@@ -1,0 +1,188 @@
+package runner
+
+import (
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
+
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// controlFor is how long a user's workload gets traffic with no fault.
+const controlFor = 2 * time.Second
+
+// control makes sure that a user's workload serves the traffic with no fault.
+// Otherwise its failures would be put down to the fault.
+func (e *Experiment) control(ctx context.Context) error {
+	if e.builtIn() {
+		return nil
+	}
+	if warmup := e.cell.Spec.Workload.Warmup; warmup > 0 {
+		e.report("warming up for " + warmup.String())
+		if err := wait.For(ctx, warmup.Std()); err != nil {
+			return err
+		}
+	}
+	e.report("control: traffic with no fault")
+	if err := e.flushHandshakes(ctx); err != nil {
+		return err
+	}
+	e.feed.begin()
+	start, end, err := e.watchTraffic(ctx)
+	run, _ := e.feed.end(record.Closing{}) // nothing was opened, so nothing is written
+	if err != nil {
+		return err
+	}
+	requests := slices.DeleteFunc(run.Requests, func(r lines.Request) bool { return r.T < start || r.T > end })
+	trouble := assessControl(requests, e.cell.Spec.Clients.Timeout.Std())
+	if trouble == nil {
+		return nil
+	}
+	return e.explainControl(ctx, trouble)
+}
+
+func (e *Experiment) watchTraffic(ctx context.Context) (start, end float64, err error) {
+	if start, err = e.session.now(ctx); err != nil {
+		return 0, 0, err
+	}
+	if err := wait.For(ctx, max(controlFor, e.timeForTraffic())); err != nil {
+		return 0, 0, err
+	}
+	if end, err = e.session.now(ctx); err != nil {
+		return 0, 0, err
+	}
+	return start, end, e.settle(ctx, end)
+}
+
+// controlTrouble is what went wrong with no fault.
+type controlTrouble struct {
+	summary string
+	// node is that of a client which saw it.
+	node string
+	// slow says that requests were answered late or not at all, and none wrongly.
+	slow bool
+}
+
+// assessControl returns nil if the workload kept up. Besides failures it looks for a queue
+// that grows, which would time requests out in the middle of a run.
+func assessControl(requests []lines.Request, timeout time.Duration) *controlTrouble {
+	outcomes := map[lines.Outcome]int{}
+	failures, node := 0, ""
+	for _, request := range requests {
+		if request.Outcome != lines.OK {
+			outcomes[request.Outcome]++
+			failures, node = failures+1, request.Node
+		}
+	}
+	if failures > 0 {
+		var counts []string
+		for _, outcome := range slices.Sorted(maps.Keys(outcomes)) {
+			counts = append(counts, fmt.Sprintf("%d %s", outcomes[outcome], outcome))
+		}
+		return &controlTrouble{
+			summary: fmt.Sprintf("%d of %d requests failed (%s)", failures, len(requests), strings.Join(counts, ", ")),
+			node:    node, slow: outcomes[lines.Timeout] == failures,
+		}
+	}
+	if len(requests) < 3 {
+		return nil
+	}
+	slices.SortFunc(requests, func(a, b lines.Request) int { return cmp.Compare(a.T, b.T) })
+	third := len(requests) / 3
+	first, last := medianDuration(requests[:third]), medianDuration(requests[len(requests)-third:])
+	if last > 2*first && last > millis(timeout)/10 {
+		return &controlTrouble{
+			summary: fmt.Sprintf("the median latency rose from %.0f ms to %.0f ms", first, last),
+			node:    requests[0].Node, slow: true,
+		}
+	}
+	return nil
+}
+
+func medianDuration(requests []lines.Request) float64 {
+	durations := make([]float64, len(requests))
+	for i, request := range requests {
+		durations[i] = request.Duration
+	}
+	slices.Sort(durations)
+	return durations[len(durations)/2]
+}
+
+// explainControl stops the traffic and asks once more, to tell overload from a wrong request and to show the answer.
+func (e *Experiment) explainControl(ctx context.Context, trouble *controlTrouble) error {
+	conns := e.clientConns()
+	if _, err := callAll(ctx, conns, wire.Pause, wire.None{}); err != nil {
+		return err
+	}
+	// A queue needs time to empty.
+	traffic := e.traffic(0)
+	traffic.Clients.Timeout *= 3
+	answer, err := wire.Call(ctx, conns[trouble.node], wire.Sample, traffic)
+	if err != nil {
+		return err
+	}
+	name := e.workload.Ref()
+	switch {
+	case answer.Outcome == lines.OK && trouble.slow:
+		return fmt.Errorf("%s is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or raise --timeout if it is only slow",
+			name, e.cell.Spec.Clients.Rate, len(e.clients), trouble.summary)
+	case answer.Outcome == lines.OK:
+		return fmt.Errorf("%s already fails with no fault: %s, though one more succeeded. Check its logs; if it is overloaded lower --rate, and if it starts slowly set --warmup",
+			name, trouble.summary)
+	}
+	return fmt.Errorf("%s already fails with no fault: %s. One more request to %s gave %s. %s",
+		name, trouble.summary, traffic.Address, describeAnswer(answer), e.remedy(ctx, answer.Outcome))
+}
+
+func describeAnswer(answer wire.Answer) string {
+	text := string(answer.Outcome)
+	if answer.Error != "" {
+		text += " (" + answer.Error + ")"
+	}
+	if body := strings.TrimSpace(answer.Body); body != "" {
+		text += fmt.Sprintf(": %.200q", body)
+	}
+	return text
+}
+
+func (e *Experiment) remedy(ctx context.Context, outcome lines.Outcome) string {
+	if e.route != nil {
+		return "That is " + e.way() + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
+	}
+	switch outcome {
+	case lines.Timeout, lines.Refused, lines.Unreachable:
+		if policy := e.ingressPolicy(ctx); policy != "" {
+			return fmt.Sprintf("NetworkPolicy %q limits who may reach its pods: let it admit pods labelled kubectl-lab/role=client from any namespace", policy)
+		}
+		return fmt.Sprintf("Check that the pods listen on port %s on all addresses, and not only on localhost", e.workload.Port.TargetPort.String())
+	case lines.Reset, lines.Error, lines.Truncated:
+		return "Check --protocol and --tls"
+	}
+	return "Set --path, --method, --header or --body to a request that works, or --accept to count this status as good"
+}
+
+// ingressPolicy names a NetworkPolicy that restricts traffic to the workload's pods, if there is one.
+func (e *Experiment) ingressPolicy(ctx context.Context) string {
+	policies, err := e.session.cluster.Client.NetworkingV1().NetworkPolicies(e.workload.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "" // it was only a hint
+	}
+	for _, policy := range policies.Items {
+		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
+		if err == nil && slices.Contains(policy.Spec.PolicyTypes, "Ingress") && selector.Matches(labels.Set(e.workload.Template.Labels)) {
+			return policy.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,193 @@
+// Package runner runs cells on a cluster: it deploys, waits for rest, carries out a
+// fault's plan and collects the lines into a record.
+//
+// A Session holds the cluster. Each cell becomes an Experiment, whose runs can
+// alternate with those of another.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labimage"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/mesh"
+	"github.com/kubectl-lab/kubectl-lab/internal/predict"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/calibration"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/doctor"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+)
+
+// cleanupLimit bounds the undoing that follows an error or an interrupt.
+const cleanupLimit = 2 * time.Minute
+
+// ErrUnsupported marks a cell that this cluster or its kernel cannot run.
+var ErrUnsupported = errors.New("this cluster cannot run the cell")
+
+// Session is one lab's hold on a cluster. Its methods are not for concurrent use.
+type Session struct {
+	cluster  *kube.Cluster
+	claim    *undo.Claim
+	system   *labparts.System
+	image    string
+	about    record.Cluster
+	istio    *mesh.Installation // nil without one
+	progress func(string)
+	// focus is the experiment whose Service the agents and the watcher follow.
+	focus atomic.Pointer[Experiment]
+}
+
+// Open claims the cluster, installs the lab's parts and undoes what an earlier lab
+// left. The note tells a second lab what this one is doing. Use the returned
+// context, which ends if the claim is lost, and Close the session.
+func Open(ctx context.Context, kind *kube.Cluster, note string, progress func(string)) (*Session, context.Context, error) {
+	if err := doctor.Quick(ctx, kind); err != nil {
+		return nil, nil, err
+	}
+	if err := labparts.EnsureNamespace(ctx, kind); err != nil {
+		return nil, nil, err
+	}
+	store, err := undo.NewStore(kind.Config)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, claim, err := store.Acquire(ctx, fmt.Sprintf("%s (process %d)", note, os.Getpid()), progress)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := &Session{cluster: kind, claim: claim, progress: progress}
+	if err := s.start(ctx); err != nil {
+		return nil, nil, errors.Join(err, s.Close())
+	}
+	return s, ctx, nil
+}
+
+func (s *Session) start(ctx context.Context) (err error) {
+	if s.image, err = labimage.Ensure(ctx, s.cluster.Nodes, s.progress); err != nil {
+		return err
+	}
+	if err := labparts.Install(ctx, s.cluster, s.image); err != nil {
+		return err
+	}
+	s.system, err = labparts.Attach(ctx, s.cluster, func(batch []json.RawMessage) {
+		if e := s.focus.Load(); e != nil {
+			e.feed.receive(batch)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.healLeftovers(ctx); err != nil {
+		return err
+	}
+	return s.describe(ctx)
+}
+
+// Cluster returns the cluster that the session holds.
+func (s *Session) Cluster() *kube.Cluster { return s.cluster }
+
+// Claim returns the way to change the cluster so that the change cannot outlive the lab.
+func (s *Session) Claim() *undo.Claim { return s.claim }
+
+// About describes the cluster as a record does.
+func (s *Session) About() record.Cluster { return s.about }
+
+// Close undoes every change that is still stored, and frees the cluster.
+func (s *Session) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupLimit)
+	defer cancel()
+	if s.system != nil {
+		s.system.Close()
+	}
+	return s.claim.Release(ctx)
+}
+
+// now reads the cluster's clock.
+func (s *Session) now(ctx context.Context) (float64, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, orderLimit, errors.New("the watcher does not answer"))
+	defer cancel()
+	return wire.Call(ctx, s.system.Watcher, wire.Now, wire.None{})
+}
+
+func (s *Session) describe(ctx context.Context) error {
+	infos, err := callAll(ctx, s.system.Agents, wire.Describe, wire.None{})
+	if err != nil {
+		return fmt.Errorf("ask the agents about their nodes: %w", err)
+	}
+	proxy, err := kind.ReadProxy(ctx, s.cluster.Client)
+	if err != nil {
+		return err
+	}
+	if s.istio, err = mesh.Find(ctx, s.cluster.Client); err != nil {
+		return err
+	}
+	version, err := s.cluster.Client.Discovery().ServerVersion()
+	if err != nil {
+		return fmt.Errorf("read the API server's version: %w", err)
+	}
+	first := &s.cluster.Nodes[0]
+	info := infos[first.Name]
+	s.about = record.Cluster{
+		Context: s.cluster.Context, Kubernetes: version.GitVersion,
+		Dataplane: cmp.Or(info.Dataplane, proxy.Dataplane), MinSyncPeriod: cell.Duration(proxy.MinSyncPeriod),
+		Architecture: first.Status.NodeInfo.Architecture, CPUs: info.CPUs, Cgroups: info.Cgroups,
+		LabImage: s.image, Missing: map[string]string{},
+	}
+	for _, node := range s.cluster.Nodes {
+		if infos[node.Name].Clock != info.Clock {
+			return fmt.Errorf("nodes %s and %s do not share one monotonic clock, so their stamps cannot be compared: use a kind cluster whose nodes run on one kernel, without time namespaces",
+				first.Name, node.Name)
+		}
+		maps.Copy(s.about.Missing, infos[node.Name].Missing)
+		about := node.Status.NodeInfo
+		s.about.Nodes = append(s.about.Nodes, record.Node{
+			Name: node.Name, Kubelet: about.KubeletVersion, Kernel: about.KernelVersion, Runtime: about.ContainerRuntimeVersion, OS: about.OSImage,
+		})
+	}
+	return nil
+}
+
+func (s *Session) healLeftovers(ctx context.Context) error {
+	healed, err := perform.Heal(ctx, s.claim, s.system.Agents)
+	for _, what := range healed {
+		s.progress("left by an earlier lab: " + what)
+	}
+	return err
+}
+
+// Facts returns what the laws need to know of the cluster.
+func (s *Session) Facts(ctx context.Context) (predict.Facts, error) {
+	measured, err := calibration.Load(ctx, s.cluster.Client)
+	return predict.Facts{
+		Dataplane: s.about.Dataplane, MinSyncPeriod: s.about.MinSyncPeriod, Nodes: len(s.about.Nodes),
+		Kubernetes: s.about.Kubernetes, Calibration: measured,
+	}, err
+}
+
+// Run runs a cell to its verdict. Once the record exists the result is not nil,
+// even with an error: it judges the runs that were complete.
+func (s *Session) Run(ctx context.Context, c cell.Cell, options Options) (*analysis.Result, error) {
+	e, err := s.Begin(ctx, c, options)
+	if err != nil {
+		return nil, err
+	}
+	for err == nil && !e.Done() {
+		err = e.Step(ctx)
+	}
+	result, finishErr := e.Finish(ctx)
+	return result, errors.Join(err, finishErr)
+}

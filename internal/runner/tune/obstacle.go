@@ -1,0 +1,64 @@
+package tune
+
+import (
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+)
+
+// obstacleOf says why no sleep can end the losses of a cell's fault, and notes what a sleep will leave open.
+func obstacleOf(ctx context.Context, client kubernetes.Interface, w *workload.Workload, c cell.Cell) (obstacle string, notes []string, err error) {
+	if !w.Kind.RollsOut() {
+		return "", nil, fmt.Errorf("a new template replaces no pod of %s, so no sleep can be tried on it: make it a Deployment", w.Ref())
+	}
+	var strategy *appsv1.DeploymentStrategy
+	if w.Kind == workload.Deployment {
+		d, err := client.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err != nil {
+			return "", nil, fmt.Errorf("read %s: %w", w.Ref(), err)
+		}
+		strategy = &d.Spec.Strategy
+	}
+	obstacle, notes = weigh(w, strategy, c)
+	return obstacle, notes, nil
+}
+
+// weigh is obstacleOf's judgement. The strategy is nil unless the workload is a Deployment.
+func weigh(w *workload.Workload, strategy *appsv1.DeploymentStrategy, c cell.Cell) (obstacle string, notes []string) {
+	rolls := c.Spec.Fault.Kind == "rolling-update" && strategy != nil
+	switch {
+	case rolls && strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		return w.Ref() + " has the strategy Recreate, which stops every pod before it starts one. Use RollingUpdate.", nil
+	case rolls && mayEmpty(strategy.RollingUpdate, w.Replicas):
+		return fmt.Sprintf("the maxUnavailable of %s lets a rollout take all its pods at once. Set maxUnavailable to 0 and maxSurge to 1 or more.", w.Ref()), nil
+	case w.Replicas == 1 && !rolls:
+		return w.Ref() + " has a single replica, so no pod is ready until its successor is. Run two or more, with a PodDisruptionBudget.", nil
+	case w.Replicas == 1:
+		notes = append(notes, w.Ref()+" has a single replica. A sleep can make its rollouts safe, but not a drain or a deletion: for those, run two or more, with a PodDisruptionBudget.")
+	}
+	if c.Spec.Clients.Kept() > 0 {
+		notes = append(notes, "A kept connection stays with its pod through any sleep. No sleep saves its requests unless the server, "+
+			`once it is told to stop, answers with "Connection: close" or GOAWAY and finishes what is in flight.`)
+	}
+	return "", notes
+}
+
+func mayEmpty(rolling *appsv1.RollingUpdateDeployment, replicas int) bool {
+	if rolling == nil {
+		return false
+	}
+	// The API server has checked both values.
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, replicas, false)
+	surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, replicas, true)
+	if unavailable == 0 && surge == 0 {
+		unavailable = 1 // as the controller rounds it, to make any progress
+	}
+	return unavailable >= replicas
+}

@@ -1,0 +1,180 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// symptom is a set of ways in which a failure can look to its client.
+type symptom uint8
+
+const (
+	refused  symptom = 1 << iota // the connect was turned away
+	broken                       // the connection was closed or reset before the whole answer
+	silent                       // nothing came in time, or the address led nowhere
+	answered                     // a whole answer came, with a bad status
+
+	unanswered = refused | broken | silent
+	anySymptom = unanswered | answered
+)
+
+// failure is a failed request, with what the record shows about its way.
+type failure struct {
+	*scene
+	*lines.Request
+	symptom symptom
+	// began is the request's start, or that of an earlier dial whose fate it shares.
+	// Its pod was picked by connected.
+	began, connected, end float64
+	// kept says that it used a connection that was already open, and dialed that it had to open one.
+	// If the record does not tell which, both are set.
+	kept, dialed bool
+	// unconnected says that its handshake never finished.
+	unconnected bool
+	// from is the client's node.
+	from *node
+	// pod is nil if the record does not show which one took the request. inferred says that it was found by elimination.
+	pod      *pod
+	inferred bool
+	// chosen is when the node picked the pod for it, or never if no line shows that.
+	chosen float64
+	// inherited is an earlier connection from the same port, if this one made no conntrack entry of its own.
+	inherited *sighting
+	// logged is the line of the client's sidecar about it, if there is one.
+	logged *lines.Access
+}
+
+func (f *failure) is(s symptom) bool { return f.symptom&s != 0 }
+
+// trace fills in a failure from its request.
+func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
+	*f = failure{scene: s, Request: r, symptom: s.symptomOf(r), began: r.T, end: r.T + r.Duration, from: s.node(r.Node), chosen: never}
+	f.unconnected = r.Outcome == lines.Refused || r.Outcome == lines.Unreachable && !r.Reused || strings.HasPrefix(r.Error, "connect: ")
+	clients := &s.header.Cell.Spec.Clients
+	// The reference does not record reuse, and neither a request that is still open nor one that never left its queue has it.
+	untold := s.header.Reference != nil || r.Outcome == lines.StillOpen || strings.HasPrefix(r.Error, "queue: ")
+	f.kept, f.dialed = r.Reused || untold && !f.unconnected && clients.Kept() > 0, !r.Reused
+	if f.connected = f.end; r.Connect > 0 {
+		f.connected = r.T + r.Connect
+	}
+
+	before, during := known.around(f)
+	if during != nil && during.chosen {
+		f.chosen = during.t
+	}
+	switch {
+	case f.kept && (r.Reused || !happened(f.chosen)):
+		if seen := cmp.Or(before, during); seen != nil {
+			f.pod, f.dialed = seen.pod, false
+		}
+	case s.direct(): // its own line says where it went, if it went anywhere
+	case clients.Protocol == cell.GRPC && before != nil && !happened(f.chosen):
+		// A channel dials by itself, and its calls wait for that dial or fail as it did.
+		f.pod, f.began = before.pod, before.t-skew
+		if f.Connect == 0 && f.is(refused) {
+			f.connected, f.end = before.t, before.t
+		}
+	case during != nil:
+		if f.pod, f.kept = during.pod, false; !during.chosen {
+			f.inherited = before
+		}
+	default:
+		f.inherited = before
+	}
+	if r.Backend != "" {
+		f.pod = cmp.Or(s.named(r.Backend, r.T), f.pod)
+	}
+	if r.To != "" {
+		f.pod = s.at(r.To, r.T)
+	}
+	if s.accessLog != nil {
+		f.readAccessLog()
+	}
+	if s.via() != "" {
+		f.traceProxy()
+	}
+}
+
+func (s *scene) symptomOf(r *lines.Request) symptom {
+	// A mesh's proxy takes the client's connection, and reports in its own way what became of the request.
+	relayed := s.mesh() != "" && r.Backend == ""
+	switch r.Outcome {
+	case lines.OK, lines.Error:
+		return 0
+	case lines.Refused:
+		return refused
+	case lines.Truncated:
+		return broken
+	case lines.Reset:
+		if relayed {
+			return refused | broken
+		}
+		return broken
+	case lines.Timeout, lines.StillOpen, lines.Unreachable:
+		return silent
+	case "503", "status-502", "status-504", "grpc-Unavailable":
+		if relayed && s.mesh() == "sidecar" {
+			return anySymptom
+		}
+	}
+	if o := string(r.Outcome); o == "503" || r.Outcome == lines.Denied || strings.HasPrefix(o, "status-") || strings.HasPrefix(o, "grpc-") || strings.HasPrefix(o, "close-") {
+		return answered
+	}
+	return 0
+}
+
+// candidates lists the pods that the request could have reached. The list is valid until the next call.
+func (f *failure) candidates() []*pod {
+	if f.via() != "" {
+		return f.forwardedTo()
+	}
+	if happened(f.chosen) || f.To != "" {
+		return nil // it went to an address that is no pod's
+	}
+	found := f.suspects[:0]
+	if f.inherited != nil && f.inherited.pod != nil && f.unconnected {
+		found = append(found, f.inherited.pod)
+	}
+	if f.kept || f.from.routes == nil {
+		for _, p := range f.pods {
+			// A client sees at once that a process has closed its end.
+			if p.born <= f.began && (f.is(silent) || min(p.exited(), p.gone) >= f.began-watchLag) {
+				found = append(found, p)
+			}
+		}
+	} else {
+		for _, r := range f.from.during(f.began, f.connected) {
+			for _, p := range r.pods {
+				if !slices.Contains(found, p) {
+					found = append(found, p)
+				}
+			}
+		}
+	}
+	f.suspects = found
+	return found
+}
+
+// routed reports whether the record shows the client's node sending new connections to the pod when this one was made.
+func (f *failure) routed() bool {
+	if happened(f.chosen) {
+		return true
+	}
+	routed := f.pod.routed[f.from]
+	return f.dialed && routed != nil && routed.during(f.began, f.connected) != nil
+}
+
+// turnedAway reports whether no process took the request: its connect failed, at once or because the pod's address was gone.
+func (f *failure) turnedAway() bool {
+	return f.is(refused) || f.is(silent) && (f.unconnected || f.header.Reference != nil && !f.kept)
+}
+
+// hungUp reports whether the process of a pod that was not being deleted ended the connection
+// in good order, which no network fault does.
+func (f *failure) hungUp() bool {
+	return f.mesh() == "" && strings.HasSuffix(f.Error, "closed by the server") && (f.pod == nil || f.pod.deleted > f.end+watchLag)
+}

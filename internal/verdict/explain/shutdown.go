@@ -1,0 +1,136 @@
+package explain
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// Shutdown tells how the pods that were deleted stopped, whether or not a request failed.
+type Shutdown struct {
+	// Margin is the least time, in milliseconds, from the last node's dropping a pod to the
+	// close of its listener. It is negative if the listener closed first, and nil if no pod shows both.
+	Margin  *float64 `json:"marginMs,omitempty"`
+	Held    Held     `json:"held,omitzero"`
+	Streams Streams  `json:"streams,omitzero"`
+	// Proxy is the longest, in milliseconds, that a proxy sent to a deleted pod. It is nil with no proxy.
+	Proxy *float64 `json:"proxyPropagationMs,omitempty"`
+}
+
+// Held counts the slow requests that were held open across a stop signal, by their fate.
+type Held struct {
+	Finished  int `json:"finished"`
+	Cut       int `json:"cut"`
+	NotTested int `json:"notTested"`
+}
+
+// Notes words the margin and the held requests, a line each.
+func (s Shutdown) Notes() (notes []string) {
+	if s.Margin != nil && *s.Margin >= 0 {
+		notes = append(notes, fmt.Sprintf("Margin: every node had dropped each pod at least %s before it stopped listening.", length(*s.Margin)))
+	}
+	if s.Proxy != nil {
+		notes = append(notes, fmt.Sprintf("Propagation: the proxy sent to a deleted pod for up to %s.", length(*s.Proxy)))
+	}
+	if s.Streams != (Streams{}) {
+		notes = append(notes, s.Streams.note())
+	}
+	var fates []string
+	for _, fate := range []struct {
+		count int
+		name  string
+	}{{s.Held.Finished, "finished"}, {s.Held.Cut, "cut"}, {s.Held.NotTested, "not tested"}} {
+		if fate.count > 0 {
+			fates = append(fates, fmt.Sprint(fate.count, " ", fate.name))
+		}
+	}
+	if fates != nil {
+		notes = append(notes, "Slow requests held across the stop signal, counted apart: "+strings.Join(fates, ", ")+".")
+	}
+	return notes
+}
+
+func (s *Shutdown) add(other Shutdown) {
+	if other.Margin != nil && (s.Margin == nil || *other.Margin < *s.Margin) {
+		s.Margin = other.Margin
+	}
+	if other.Proxy != nil && (s.Proxy == nil || *other.Proxy > *s.Proxy) {
+		s.Proxy = other.Proxy
+	}
+	s.Streams = s.Streams.plus(other.Streams)
+	s.Held = Held{s.Held.Finished + other.Held.Finished, s.Held.Cut + other.Held.Cut, s.Held.NotTested + other.Held.NotTested}
+}
+
+func (s *scene) shutdown() (found Shutdown) {
+	if p, margin := s.leastMargin(); p != nil {
+		found.Margin = new(math.Round(margin*1000) / 1000)
+	}
+	found.Streams = s.streams()
+	if s.via() != "" {
+		found.Proxy = judge.ProxyPropagation(s.header, s.run)
+	}
+	for _, held := range s.held() {
+		switch held.Result {
+		case lines.HeldFinished:
+			found.Held.Finished++
+		case lines.HeldCut:
+			found.Held.Cut++
+		default:
+			found.Held.NotTested++
+		}
+	}
+	return found
+}
+
+// deletedPods are those that were deleted during the run.
+func (s *scene) deletedPods() (found []*pod) {
+	for _, p := range s.pods {
+		if s.run.Start <= p.deleted && p.deleted <= s.run.End {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// leastMargin returns the deleted pod that came closest to losing the race, or nil.
+func (s *scene) leastMargin() (closest *pod, least float64) {
+	if s.via() != "" || s.direct() {
+		return nil, 0 // the nodes' rules do not decide the race
+	}
+	for _, p := range s.deletedPods() {
+		closed, dropped := p.stoppedListening(), -never
+		for n := range p.routed {
+			dropped = max(dropped, p.droppedBy(n, never))
+		}
+		// A pod that had left before its deletion was in no race.
+		if happened(closed) && happened(dropped) && dropped >= p.deleted-watchLag && (closest == nil || closed-dropped < least) {
+			closest, least = p, closed-dropped
+		}
+	}
+	return closest, least
+}
+
+// held returns the fate of each held request. A pod that should have had one and has no line was not tested.
+func (s *scene) held() (found []*lines.Held) {
+	told := map[string]bool{}
+	for _, line := range s.states {
+		if held, is := line.(*lines.Held); is {
+			found, told[held.Pod] = append(found, held), true
+		}
+	}
+	if kind, _ := faults.Lookup(s.header.Cell.Spec.Fault.Kind); !kind.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
+		s.header.Cell.Spec.Clients.Protocol == cell.Memcached {
+		return found
+	}
+	for _, p := range s.deletedPods() {
+		if !p.isNew() && !told[p.name] {
+			found = append(found, &lines.Held{Pod: p.name, Result: lines.HeldNotTested, Why: "the record has no result for it"})
+		}
+	}
+	return found
+}

@@ -1,0 +1,255 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
+
+// finding is a weakness in a run's evidence. A flaw voids a run of ours. A
+// doubt, and any flaw in a run of the reference, becomes a warning.
+type finding struct {
+	flaw, doubt string
+}
+
+// inspections are in the order in which their reasons are preferred.
+var inspections = []func(*Search) finding{
+	inspectNumbering, inspectFault, inspectTraffic, inspectTarget, inspectRules, inspectSidecars, inspectLateness, inspectWatch, inspectScaling,
+}
+
+func weigh(s *Search) (void string, doubts []string) {
+	if s.run.Void != nil {
+		return cmp.Or(*s.run.Void, "the lab voided it and gave no reason"), nil
+	}
+	for _, inspect := range inspections {
+		found := inspect(s)
+		if found.flaw != "" && s.header.Reference == nil {
+			return found.flaw, nil
+		}
+		if doubt := cmp.Or(found.flaw, found.doubt); doubt != "" {
+			doubts = append(doubts, doubt)
+		}
+	}
+	return "", doubts
+}
+
+func inspectNumbering(s *Search) finding {
+	if len(s.run.Gaps) == 0 {
+		return finding{}
+	}
+	gap := s.run.Gaps[0]
+	return finding{flaw: fmt.Sprintf("the lines of %s have a gap: number %d came when %d was due", gap.Source, gap.Got, gap.Want)}
+}
+
+func inspectFault(s *Search) finding {
+	evidence := all[*lines.Evidence](s)
+	for _, need := range s.run.Needs {
+		if slices.ContainsFunc(evidence, func(l *lines.Evidence) bool { return l.What == need && l.Seen }) {
+			continue
+		}
+		flaw := fmt.Sprintf("the fault left no evidence: %q was not seen", need)
+		if i := slices.IndexFunc(evidence, func(l *lines.Evidence) bool { return l.What == need && l.Detail != "" }); i >= 0 {
+			flaw += " (" + evidence[i].Detail + ")"
+		}
+		return finding{flaw: flaw}
+	}
+	return finding{}
+}
+
+func inspectTraffic(s *Search) finding {
+	if s.calls == 0 {
+		return finding{flaw: "there was no traffic: no client sent a request"}
+	}
+	silent := map[string]bool{}
+	for _, client := range s.run.Clients {
+		silent[client.Pod] = true
+	}
+	for i := 0; i < len(s.run.Requests) && len(silent) > 0; i++ {
+		delete(silent, s.run.Requests[i].Client)
+	}
+	if len(silent) > 0 {
+		return finding{flaw: "there was no traffic from " + firstFew(sortedKeys(silent), ", ")}
+	}
+	return finding{}
+}
+
+func inspectTarget(s *Search) finding {
+	target := s.run.Target
+	// Behind a proxy, the run needs an evidence line for this.
+	if w := s.header.Cell.Spec.Workload; target == nil || s.calls == 0 || w != nil && w.Via != "" {
+		return finding{}
+	}
+	if sessions, known := s.sessions(); sessions != nil && sessions.OnTarget == 0 && !s.balancedBySidecars() && (known || s.header.Reference != nil) {
+		return finding{flaw: "no connection was on the target pod at the fault, so the clients could not feel it"}
+	}
+	fault := *cmp.Or(s.run.Acts.Fault, &s.run.End)
+	placed := false // whether the record names the backend of any request
+	isTarget := serves(*target)
+	for i := range s.run.Requests {
+		if r := &s.run.Requests[i]; r.T < fault && (r.Backend != "" || r.To != "") {
+			if r.Backend == target.Pod || r.To != "" && isTarget(r.To) {
+				return finding{}
+			}
+			placed = placed || r.To != "" || s.replica(r.Backend).Pod != ""
+		}
+	}
+	for _, connection := range s.connections {
+		if connection.T < fault {
+			if isTarget(connection.Backend) {
+				return finding{}
+			}
+			placed = placed || s.kept() == nil // a kept connection may be older than the run
+		}
+	}
+	answered := slices.ContainsFunc(s.run.Requests, func(r lines.Request) bool { return r.T < fault && r.Outcome == lines.OK })
+	switch {
+	case placed:
+		return finding{flaw: "no traffic reached the target pod before the fault, so the clients could not feel it"}
+	case !answered:
+		return finding{flaw: "no request succeeded before the fault, so the target pod is not shown to have had traffic"}
+	case len(s.run.Replicas) == 1:
+		return finding{}
+	}
+	return finding{doubt: "the record does not show which pod answered, so the target pod may have had no traffic"}
+}
+
+// clientNodes returns the nodes from which requests were sent, sorted.
+func (s *Search) clientNodes() []string {
+	var nodes []string
+	for _, client := range s.run.Clients {
+		nodes = append(nodes, client.Node)
+	}
+	if nodes == nil {
+		seen := map[string]bool{}
+		for i := range s.run.Requests[:min(len(s.run.Requests), 1000)] { // every client sends from the start
+			seen[s.run.Requests[i].Node] = true
+		}
+		return sortedKeys(seen)
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+func inspectRules(s *Search) finding {
+	p, views := s.header.Cell.Spec.Expect, s.Routes()
+	if p.Kind == cell.Removal {
+		views = s.rules
+	}
+	// The reference writes a node's rules only when they change, so silence means little unless they had to.
+	if s.header.Reference == nil || p.Kind == cell.Removal || p.Kind == cell.Leaves || s.Origin() != nil || len(s.slices) > 0 {
+		blind := slices.DeleteFunc(s.clientNodes(), func(node string) bool { return len(views[node]) > 0 })
+		if len(blind) > 0 {
+			return finding{flaw: "there is no view of the rules of " + firstFew(blind, ", ")}
+		}
+	}
+	for _, failure := range all[*lines.RulesFailure](s) {
+		readings := s.rules[failure.Node]
+		if failure.T <= s.run.End && (len(readings) == 0 || readings[len(readings)-1].T < failure.T) {
+			return finding{flaw: fmt.Sprintf("reading the rules of %s failed (%s), and no good reading followed", failure.Node, failure.Why)}
+		}
+	}
+	return finding{}
+}
+
+// A late client leaves a hole in its sampling. One hole longer than slack, once
+// the fault has begun, can hide the last failure that a check looks for, or a
+// whole window. Holes longer than Noise blur a limit: a few are a warning, and
+// more than starvedShare of the requests mean that the rate was not kept.
+const starvedShare = 0.05
+
+func inspectLateness(s *Search) finding {
+	if s.header.Reference != nil { // its clients do not record it
+		return finding{}
+	}
+	fault, blurred := *cmp.Or(s.run.Acts.Fault, &s.run.Start), 0
+	for i := range s.run.Requests {
+		r := &s.run.Requests[i]
+		if r.Late <= Noise || !s.within(r.T) {
+			continue
+		}
+		if r.Late > slack && r.T >= fault {
+			return finding{flaw: fmt.Sprintf("the clients were starved of CPU: %s sent a request %.0f ms late, which could hide failures", r.Client, r.Late)}
+		}
+		blurred++
+	}
+	switch {
+	case float64(blurred) > starvedShare*float64(s.calls):
+		return finding{flaw: fmt.Sprintf("the clients were starved of CPU: %d of %d requests were over %.0f ms late", blurred, s.calls, Noise)}
+	case blurred > 0:
+		return finding{doubt: fmt.Sprintf("a client sent requests over %.0f ms late, so the host was short of CPU", Noise)}
+	}
+	return finding{}
+}
+
+func inspectWatch(s *Search) finding {
+	if first(all[*lines.WatchFailure](s), s.run.Start, func(l *lines.WatchFailure) bool { return l.T <= s.run.End }) != nil {
+		return finding{doubt: "a watch on the API server broke, so changes to pods and EndpointSlices may be stamped late"}
+	}
+	return finding{}
+}
+
+// Warnings says where the evidence for a cell's verdict is thin, a sentence each.
+func Warnings(header *record.Header, runs []Assessment) []string {
+	var said []string
+	where, counted := map[string][]int{}, 0
+	note := func(number int, text string) {
+		if where[text] == nil {
+			said = append(said, text)
+		}
+		where[text] = append(where[text], number)
+	}
+	hidden := 0
+	for i, number := range Numbers(runs) {
+		run := runs[i]
+		if run.Counted() {
+			counted++
+		}
+		if run.Void != "" {
+			note(number, "not counted: "+run.Void)
+			hidden += run.Failures
+		}
+		for _, doubt := range run.doubts {
+			note(number, "thin evidence: "+doubt)
+		}
+	}
+	var warnings []string
+	if header.Reference != nil && counted > 0 && tooFew(header, counted) {
+		warnings = append(warnings, fmt.Sprintf("Thin evidence: only %d of %d planned runs can be counted. The reference's rules accept that; a record of kubectl lab would be void.",
+			counted, header.Cell.Spec.Runs))
+	}
+	for _, text := range said {
+		label, reason, _ := strings.Cut(text, ": ")
+		warnings = append(warnings, words.Sentence(fmt.Sprintf("%s (%s): %s", label, runList(where[text]), reason)))
+	}
+	if hidden > 0 {
+		warnings = append(warnings, fmt.Sprintf("The runs that were not counted had %s.", words.Plural(hidden, "failed request")))
+	}
+	return warnings
+}
+
+// runList words ascending numbers, as in "run 2" or "runs 1-4, 7".
+func runList(numbers []int) string {
+	if len(numbers) == 1 {
+		return "run " + strconv.Itoa(numbers[0])
+	}
+	var parts []string
+	for i := 0; i < len(numbers); i++ {
+		from := i
+		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
+			i++
+		}
+		part := strconv.Itoa(numbers[from])
+		if i > from {
+			part += "-" + strconv.Itoa(numbers[i])
+		}
+		parts = append(parts, part)
+	}
+	return "runs " + firstFew(parts, ", ")
+}
