@@ -16,7 +16,7 @@ import (
 )
 
 var readingCommands = []string{
-	"-o json", "explain", "-o html", "-o markdown", "-o junit", "cell", "--gate", "compare -o json ../record/testdata/record-1.jsonl",
+	"-o json", "explain", "-o html", "-o markdown", "-o junit", "cell", "--gate", "compare -o json ../../record/testdata/record-1.jsonl",
 }
 
 func keptSamples(t testing.TB) (samples [][]byte) {

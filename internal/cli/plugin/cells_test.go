@@ -20,7 +20,7 @@ func TestCommandsThatNeedNoCluster(t *testing.T) {
 	}{
 		{"catalog", 0, "kept.stall.h2c.nftables"},
 		{"catalog endpoints.deletion.hold-0s.ipvs -o wide", 0, "listens for only 0 s"},
-		{"catalog ../../examples/cells -o name", 0, "pre-stop.pre-stop-2s\n"},
+		{"catalog ../../../examples/cells -o name", 0, "pre-stop.pre-stop-2s\n"},
 		{"catalog gate -o xml", 2, "choose table"},
 		{"catalog --schema", 0, `"sessionCheck"`},
 		{"run", 2, "kubectl lab catalog"},
