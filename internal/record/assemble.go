@@ -54,6 +54,9 @@ type Assembler struct {
 	fast      fastDecoder
 }
 
+// OpenRun returns an Assembler inside a run, for the lab to add that run's lines as it writes them.
+func OpenRun() *Assembler { return &Assembler{Header: &Header{}, Run: &Run{}, Open: true} }
+
 // Add takes the next line, and keeps no reference to it.
 func (a *Assembler) Add(line []byte) (Step, error) {
 	if a.Header == nil {

@@ -27,8 +27,25 @@ type Header struct {
 	Subject Subject   `json:"subject"`
 	// Calibration says where the prediction's propagation band came from.
 	Calibration string `json:"calibration,omitempty"`
+	Policy      Policy `json:"-"`
 	// Reference is nil in our own format.
 	Reference *Reference `json:"-"`
+}
+
+// Policy says where the lab that wrote a record observed or judged otherwise than ours. Ours is the zero value.
+type Policy struct {
+	// RawArithmetic lets floating-point residue decide a value that meets a limit, and rounds a half upwards.
+	RawArithmetic bool
+	// Lenient makes thin evidence, and too few runs, a warning where we would void.
+	Lenient bool
+	// ChangesOnly says that runs begin with no snapshot, so a source with no line has merely not changed.
+	ChangesOnly bool
+	// BareRequests says that a request tells neither whether it reused a connection nor, in our words, how it failed.
+	BareRequests bool
+	// Sessions is how many of a client's last requests show its connections, with zero for all. Nil leaves that to the cell.
+	Sessions *int
+	// UpperMedian reports failed requests by the upper of two middle runs.
+	UpperMedian bool
 }
 
 // Reference holds what a record of the reference says and our cell cannot.

@@ -215,6 +215,7 @@ func (c *referenceCell) header(format string) *Header {
 	}
 	return &Header{
 		Format: format, Cell: ours, Reference: origin,
+		Policy:  Policy{RawArithmetic: true, Lenient: true, ChangesOnly: true, BareRequests: true, UpperMedian: true, Sessions: origin.Connections},
 		Cluster: Cluster{Dataplane: c.Mode, Mesh: c.Mesh.Mode},
 		Subject: Subject{
 			Workload: "deploy/" + cell.ServerName, Selector: map[string]string{"app": cell.ServerName},
