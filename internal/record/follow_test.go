@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 )
 
 // catchUp polls until there is no more, and returns the runs that ended meanwhile.

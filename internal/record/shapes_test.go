@@ -21,7 +21,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/recordtest"
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/recordtest"
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 )
 
 func TestWhatIsWrittenIsReadBack(t *testing.T) {

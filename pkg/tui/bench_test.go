@@ -8,7 +8,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

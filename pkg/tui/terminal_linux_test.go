@@ -15,7 +15,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 )
 
 const (

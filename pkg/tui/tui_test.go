@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
 )

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 

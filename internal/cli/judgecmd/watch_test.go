@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 )
 
 // watcher is labjudge watch without a terminal.
@@ -54,22 +54,22 @@ func TestWatchPrintsProgressAndThenTheReport(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "shop.jsonl")
 	w := startWatch(t, "-o", "json", path)
 	w.says("waiting for " + path)
-	writer := timelinetest.Create(t, path, timelinetest.Header("shop"))
-	timelinetest.Must(t, writer.Progress(record.Progress{Phase: "fault", Run: 1, Runs: 2}))
+	writer := sampletest.Create(t, path, sampletest.Header("shop"))
+	sampletest.Must(t, writer.Progress(record.Progress{Phase: "fault", Run: 1, Runs: 2}))
 	w.says("shop: fault, run 1 of 2")
-	timelinetest.Append(t, writer, timelinetest.Run(0, 7))
+	sampletest.Append(t, writer, sampletest.Run(0, 7))
 	w.says("shop: run 1: 7 of 400 requests failed", "shop: fails so far, median 7")
-	timelinetest.Finish(t, writer)
+	sampletest.Finish(t, writer)
 	w.says("shop: finished: fails, median 7")
 	w.ends(1, `"failures": 7`)
 }
 
 func TestWatchEndsWhenTheWriterDies(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "shop.jsonl")
-	writer := timelinetest.Create(t, path, timelinetest.Header("shop"), timelinetest.Run(0, 0))
+	writer := sampletest.Create(t, path, sampletest.Header("shop"), sampletest.Run(0, 0))
 	w := startWatch(t, path)
 	w.says("shop: run 1: 0 of 400 requests failed", "shop: holds so far, median 0")
-	timelinetest.Must(t, writer.Close())
+	sampletest.Must(t, writer.Close())
 	w.says("shop: the writer stopped before the verdict")
 	w.ends(3, "The writer stopped")
 }
@@ -79,8 +79,8 @@ func TestWatchFollowsAFolderUntilItIsInterrupted(t *testing.T) {
 	w := startWatch(t, dir)
 	for _, name := range []string{"cart", "shop"} {
 		whole := filepath.Join(elsewhere, name)
-		timelinetest.Finish(t, timelinetest.Create(t, whole, timelinetest.Header(name), timelinetest.Run(0, 0)))
-		timelinetest.Must(t, os.Rename(whole, filepath.Join(dir, name+".jsonl")))
+		sampletest.Finish(t, sampletest.Create(t, whole, sampletest.Header(name), sampletest.Run(0, 0)))
+		sampletest.Must(t, os.Rename(whole, filepath.Join(dir, name+".jsonl")))
 		w.says(name+": run 1: 0 of 400 requests failed", name+": finished: holds, median 0")
 	}
 	w.interrupt()

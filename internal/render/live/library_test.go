@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	sample "github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )

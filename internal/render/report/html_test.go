@@ -9,7 +9,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
@@ -17,11 +17,11 @@ import (
 
 // htmlOf returns every node of the page about three runs, in which name stands wherever a record has text.
 func htmlOf(t *testing.T, name string) []*html.Node {
-	header := timelinetest.Header(name)
+	header := sampletest.Header(name)
 	header.Cell.Spec.Fault.Kind, header.Cluster.Dataplane, header.Cluster.Context = name, name, name
 	analyzer, err := analysis.New(header, HTML.Options())
-	timelinetest.Must(t, err)
-	runs := []*record.Run{timelinetest.Run(0, 7), timelinetest.Run(1, 4), timelinetest.Run(2, 0)}
+	sampletest.Must(t, err)
+	runs := []*record.Run{sampletest.Run(0, 7), sampletest.Run(1, 4), sampletest.Run(2, 0)}
 	runs[0].Lines[4].(*lines.Signal).Signal, runs[0].Requests[102].Error, runs[2].Void = name, name, &name
 	for _, run := range runs {
 		analyzer.Add(run)
@@ -29,9 +29,9 @@ func htmlOf(t *testing.T, name string) []*html.Node {
 	result := analyzer.Result()
 	result.Warnings, result.Causes = []string{name}, []explain.Cause{{Failures: 11, Summary: name, Evidence: name, Fix: name}}
 	var page strings.Builder
-	timelinetest.Must(t, Write(&page, HTML, []*analysis.Result{result}, &analysis.FileError{File: name, Err: errors.New(name)}))
+	sampletest.Must(t, Write(&page, HTML, []*analysis.Result{result}, &analysis.FileError{File: name, Err: errors.New(name)}))
 	document, err := html.Parse(strings.NewReader(page.String()))
-	timelinetest.Must(t, err)
+	sampletest.Must(t, err)
 	return slices.Collect(document.Descendants())
 }
 

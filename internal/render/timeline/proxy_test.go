@@ -5,14 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
-	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 func TestAProxysLastArrivalStandsForTheNodesRules(t *testing.T) {
-	header, run := timelinetest.Header("shop"), timelinetest.Run(0, 3)
+	header, run := sampletest.Header("shop"), sampletest.Run(0, 3)
 	header.Cell.Spec.Workload = &cell.Workload{Via: "ingress/shop"}
 	for _, sinceDeletion := range []float64{-500, 300, 870} {
 		run.Lines = append(run.Lines, &lines.Arrival{Head: lines.Head{T: *run.Acts.Fault + 2 + sinceDeletion}, Pod: "shop-old"})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -21,7 +21,7 @@ func eventsIn(t *Timeline, titles ...string) []string {
 }
 
 func TestTheLanesOfALoadTellEachChangeOnce(t *testing.T) {
-	header, run := timelinetest.Header("shop"), timelinetest.Run(0, 0)
+	header, run := sampletest.Header("shop"), sampletest.Run(0, 0)
 	header.Cell.Spec.Fault.Kind = "autoscale"
 	after := func(ms float64) lines.Head { return lines.Head{T: *run.Acts.Fault + ms} }
 	wants := func(ms float64, desired int, reading string) lines.Line {
@@ -44,7 +44,7 @@ func TestTheLanesOfALoadTellEachChangeOnce(t *testing.T) {
 }
 
 func TestTheCacheLaneFollowsTheShareOfMisses(t *testing.T) {
-	header, run := timelinetest.Header("shop"), timelinetest.Run(0, 0)
+	header, run := sampletest.Header("shop"), sampletest.Run(0, 0)
 	header.Cell.Spec.Clients.Protocol = cell.Memcached
 	run.Start, run.Requests = *run.Acts.Fault, nil
 	for second, misses := range []int{0, 30, 35, 0} {

@@ -11,11 +11,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-var header = timelinetest.Header("shop")
+var header = sampletest.Header("shop")
 
 func eventsOf(t *Timeline) []string {
 	var out []string
@@ -26,7 +26,7 @@ func eventsOf(t *Timeline) []string {
 }
 
 func TestEventsAreInOrderOfTimeNotOfArrival(t *testing.T) {
-	run := timelinetest.Run(0, 3)
+	run := sampletest.Run(0, 3)
 	slices.Reverse(run.Lines)
 	want := []string{
 		"0 fault: pod-deletion on shop-old",
@@ -46,7 +46,7 @@ func TestEventsAreInOrderOfTimeNotOfArrival(t *testing.T) {
 }
 
 func TestOtherPodsPortsAndServicesAreLeftOut(t *testing.T) {
-	run := timelinetest.Run(0, 3)
+	run := sampletest.Run(0, 3)
 	want := eventsOf(New(header, run))
 	at := lines.Head{T: run.Start + 500}
 	run.Lines = append(run.Lines,
@@ -59,7 +59,7 @@ func TestOtherPodsPortsAndServicesAreLeftOut(t *testing.T) {
 }
 
 func TestRulesAreStaleFromTheSliceUntilTheirOwnChange(t *testing.T) {
-	line := New(header, timelinetest.Run(0, 0))
+	line := New(header, sampletest.Run(0, 0))
 	worker := line.Lanes[len(line.Lanes)-2]
 	for offset, want := range map[float64]State{13: Up, 14: Stale, 612: Stale, 613: Up} {
 		if got := worker.StateAt(line.Origin + offset); got != want {
@@ -69,7 +69,7 @@ func TestRulesAreStaleFromTheSliceUntilTheirOwnChange(t *testing.T) {
 }
 
 func TestAnOpenRunTakesItsFaultAndEndFromItsLines(t *testing.T) {
-	run := timelinetest.Run(0, 3)
+	run := sampletest.Run(0, 3)
 	fault := *run.Acts.Fault
 	run.Closing = record.Closing{}
 	line := New(header, run)
@@ -79,7 +79,7 @@ func TestAnOpenRunTakesItsFaultAndEndFromItsLines(t *testing.T) {
 }
 
 func TestActionLeavesOutTheReplacement(t *testing.T) {
-	run := timelinetest.Run(0, 3)
+	run := sampletest.Run(0, 3)
 	run.Lines = append(run.Lines, &lines.Rules{Head: lines.Head{T: run.Start + 3100}, Node: "worker", Backends: []string{"10.0.0.2:8080", "10.0.0.3:8080"}})
 	line := New(header, run)
 	if action := line.Action(); !action.Holds(line.Origin) || !action.Holds(line.Origin+657) || action.Length() > 1000 {
@@ -88,7 +88,7 @@ func TestActionLeavesOutTheReplacement(t *testing.T) {
 }
 
 func TestSummaryOfAStallCountsFromTheFault(t *testing.T) {
-	run := timelinetest.Run(0, 40)
+	run := sampletest.Run(0, 40)
 	run.Lines, run.Acts.Heal = run.Lines[:3], new(*run.Acts.Fault+1000)
 	got := strings.Join(Summary(header, run, 60), "\n")
 	want := `
@@ -103,7 +103,7 @@ func TestSummaryOfAStallCountsFromTheFault(t *testing.T) {
 
 func TestAbsurdStampsDrawRowsOfTheRightWidth(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		run := timelinetest.Run(0, 3)
+		run := sampletest.Run(0, 3)
 		run.Requests, run.Acts.Heal = run.Requests[100:106], new(run.End)
 		stamps := []*float64{&run.Start, &run.End, run.Acts.Fault, run.Acts.Heal, &run.Requests[2].T, &run.Requests[2].Duration}
 		for _, line := range run.Lines {
@@ -133,7 +133,7 @@ func TestAbsurdStampsDrawRowsOfTheRightWidth(t *testing.T) {
 }
 
 func TestDraw(t *testing.T) {
-	run := timelinetest.Run(0, 3)
+	run := sampletest.Run(0, 3)
 	run.Requests = run.Requests[:110]
 	line := New(header, run)
 	axis := Axis{Span{line.Origin - 100, line.Origin + 900}, 50}
@@ -161,7 +161,7 @@ func TestDraw(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	got := strings.Join(Summary(header, timelinetest.Run(0, 7), 80), "\n")
+	got := strings.Join(Summary(header, sampletest.Run(0, 7), 80), "\n")
 	want := `
   time from deletion  0             200 ms         400 ms         600 ms
   shop-old listener   ┤ closed at 9 ms
@@ -176,7 +176,7 @@ func TestSummary(t *testing.T) {
 
 func TestSummaryFitsAndKeepsTextHarmless(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		run := timelinetest.Run(0, rapid.IntRange(0, 149).Draw(t, "failures"))
+		run := sampletest.Run(0, rapid.IntRange(0, 149).Draw(t, "failures"))
 		run.Lines[8].(*lines.Rules).Node = rapid.String().Draw(t, "node") + "\x1b[2J日"
 		width := rapid.IntRange(40, 200).Draw(t, "width")
 		for _, line := range Summary(header, run, width) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline/timelinetest"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -17,7 +17,7 @@ type gated struct {
 }
 
 func newGated() *gated {
-	g := &gated{header: timelinetest.Header("shop")}
+	g := &gated{header: sampletest.Header("shop")}
 	g.header.Cell.Spec.Server, g.header.Cell.Spec.Workload, g.header.Subject.Container = nil, &cell.Workload{Ref: "deploy/shop"}, "app"
 	g.add(0)
 	g.add(0)
@@ -25,7 +25,7 @@ func newGated() *gated {
 }
 
 func (g *gated) add(failures int) {
-	g.runs = append(g.runs, timelinetest.Run(len(g.runs), failures))
+	g.runs = append(g.runs, sampletest.Run(len(g.runs), failures))
 	g.see(&lines.Held{Pod: "shop-old", Result: lines.HeldFinished})
 }
 
@@ -47,7 +47,7 @@ func (g *gated) exit(reason string) {
 
 func (g *gated) result(t *testing.T) *Result {
 	a, err := New(g.header, Options{NoTimeline: true})
-	timelinetest.Must(t, err)
+	sampletest.Must(t, err)
 	for _, run := range g.runs {
 		a.Add(run)
 	}

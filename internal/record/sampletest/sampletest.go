@@ -1,5 +1,5 @@
-// Package timelinetest makes up a small pod deletion for the tests of the views.
-package timelinetest
+// Package sampletest makes up a small pod deletion for the tests of whatever reads records.
+package sampletest
 
 import (
 	"cmp"
