@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -20,19 +21,15 @@ import (
 // defaultPatience bounds the client's own requests when the traffic has no timeout.
 const defaultPatience = 5 * time.Second
 
-// protocols has, for each protocol, its name in a TLS handshake and its lane.
-var protocols = map[cell.Protocol]struct {
-	alpn    []string
-	newLane func(*target) lane
-}{
-	cell.HTTP1:     {[]string{"http/1.1"}, newHTTP1Lane},
-	cell.H2C:       {[]string{"h2"}, newH2Lane},
-	cell.GRPC:      {[]string{"h2"}, newGRPCLane},
-	cell.TCP:       {nil, newTCPLane},
-	cell.Memcached: {nil, newMemcachedLane},
-
-	cell.WebSocket: {[]string{"http/1.1"}, streamsOf(openWebSocket)},
-	cell.SSE:       {[]string{"http/1.1"}, streamsOf(openSSE)},
+// lanes has a lane for each of cell.Protocols.
+var lanes = map[cell.Protocol]func(*target) lane{
+	cell.HTTP1:     newHTTP1Lane,
+	cell.H2C:       newH2Lane,
+	cell.GRPC:      newGRPCLane,
+	cell.TCP:       newTCPLane,
+	cell.Memcached: newMemcachedLane,
+	cell.WebSocket: streamsOf(openWebSocket),
+	cell.SSE:       streamsOf(openSSE),
 }
 
 // target is a wire.Traffic that has been checked and made ready to send.
@@ -57,9 +54,8 @@ type target struct {
 var statusPattern = regexp.MustCompile(`^[1-5]([0-9]{2}|xx)$`)
 
 func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error) {
-	protocol, known := protocols[spec.Clients.Protocol]
-	if !known {
-		return nil, fmt.Errorf("the protocol %q is unknown: use http1, h2c, grpc, tcp, websocket, sse or memcached", spec.Clients.Protocol)
+	if lanes[spec.Clients.Protocol] == nil {
+		return nil, fmt.Errorf("the protocol %q is unknown: use %s", spec.Clients.Protocol, cell.ProtocolChoices())
 	}
 	address, err := netip.ParseAddrPort(spec.Address)
 	if err != nil {
@@ -88,7 +84,7 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 	}
 	if spec.Clients.TLS {
 		// The lab measures delivery, and a test cluster's certificates are seldom signed by anyone.
-		t.tls = &tls.Config{InsecureSkipVerify: true, NextProtos: protocol.alpn, ServerName: (&url.URL{Host: t.request.host}).Hostname()}
+		t.tls = &tls.Config{InsecureSkipVerify: true, NextProtos: strings.Fields(spec.Clients.Protocol.Traits().ALPN), ServerName: (&url.URL{Host: t.request.host}).Hostname()}
 	}
 	if t.direct = t; spec.Behind != nil {
 		t.direct, err = newTarget(spec.Direct(), local, report)
@@ -100,7 +96,7 @@ func (t *target) newLane() lane {
 	if t.discovery != nil && t.discovery.Rule != nil {
 		return &routedLane{to: t, byAddress: map[string]*slot{}}
 	}
-	return protocols[t.clients.Protocol].newLane(t)
+	return lanes[t.clients.Protocol](t)
 }
 
 // at returns the target that is one pod, at ip:port.

@@ -7,6 +7,7 @@ package cell
 import (
 	"time"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -56,6 +57,9 @@ type Spec struct {
 	// Seed fixes the random phase of each run's fault. Zero picks a new one.
 	Seed int64 `json:"seed,omitempty"`
 }
+
+// Traits says what the cell's fault does.
+func (s Spec) Traits() traits.Fault { return traits.Of(s.Fault) }
 
 // Cluster is what a cell needs of its cluster. A zero value accepts anything.
 type Cluster struct {

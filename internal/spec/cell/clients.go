@@ -1,16 +1,5 @@
 package cell
 
-// Protocol is what the clients speak. The built-in server follows it.
-type Protocol string
-
-// The clients' protocols.
-const (
-	HTTP1 Protocol = "http1"
-	H2C   Protocol = "h2c"
-	GRPC  Protocol = "grpc"
-	TCP   Protocol = "tcp"
-)
-
 // Clients configures the open-loop client on each node.
 type Clients struct {
 	Protocol Protocol `json:"protocol"`
@@ -59,7 +48,7 @@ type SessionCheck struct {
 
 // Kept returns how many connections each client keeps open: to each pod, if it picks them for itself.
 func (c Clients) Kept() int {
-	if c.Connections == 0 && (c.Protocol == H2C || c.Protocol == GRPC || c.Protocol == Memcached || c.Protocol.IsStream()) {
+	if c.Connections == 0 && c.Protocol.Traits().Kept {
 		return 1
 	}
 	return c.Connections

@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// Memcached is memcached's text protocol. Only a user's workload can speak it.
-const Memcached Protocol = "memcached"
-
 // Rule says to which pods a key goes. It has exactly one of Sharded, Replicated
 // and Service, or none for the pool of the workload's own Service. As a member
 // of another rule, a pool stands for each of its pods.

@@ -4,15 +4,6 @@ import (
 	"regexp"
 )
 
-// The protocols that are always streams. Only a user's workload can speak them.
-const (
-	WebSocket Protocol = "websocket"
-	SSE       Protocol = "sse"
-)
-
-// IsStream reports whether the protocol is one of those. A gRPC method may be a stream too.
-func (p Protocol) IsStream() bool { return p == WebSocket || p == SSE }
-
 var grpcMethodPattern = regexp.MustCompile(`^/?(\w+(?:\.\w+)*)[./](\w+)$`)
 
 // SplitGRPCMethod reads package.Service/Method. The service is empty if the text is not of that form.

@@ -14,7 +14,6 @@ import (
 var (
 	Dataplanes = []string{"iptables", "nftables", "ipvs", "cilium"}
 	Meshes     = []string{"sidecar", "ambient"}
-	Protocols  = []Protocol{HTTP1, H2C, GRPC, TCP, WebSocket, SSE, Memcached}
 )
 
 var (
