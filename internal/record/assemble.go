@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
-	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/scan"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
@@ -51,7 +52,8 @@ type Assembler struct {
 	Verdict json.RawMessage
 
 	sequences sequences
-	fast      fastDecoder
+	fast      scan.FastDecoder
+	request   lines.Request // what fast decodes into
 }
 
 // OpenRun returns an Assembler inside a run, for the lab to add that run's lines as it writes them.
@@ -73,26 +75,29 @@ func (a *Assembler) Add(line []byte) (Step, error) {
 		a.Header = header
 		return Began, nil
 	}
-	if a.Open && a.Verdict == nil && a.observeFast(line) {
-		return Observed, nil
+	if a.Open && a.Verdict == nil {
+		a.request = lines.Request{}
+		if observation := a.fast.Line(line, &a.request); observation != nil {
+			return a.keep(observation), nil
+		}
 	}
-	fields, err := splitLine(line)
+	fields, err := scan.SplitLine(line)
 	if err != nil {
 		return Skipped, err
 	}
 	if a.Verdict != nil {
 		return Skipped, errors.New("a line follows the verdict, which ends a record: keep each record in a file of its own")
 	}
-	switch fields.kind {
+	switch fields.Kind {
 	case kindRunStart:
 		return RunStarted, a.startRun(line)
 	case kindRunEnd:
 		return RunEnded, a.endRun(line)
 	case kindProgress:
 		a.Progress = Progress{}
-		return Progressed, decode(line, &a.Progress)
+		return Progressed, scan.Decode(line, &a.Progress)
 	case kindVerdict:
-		a.Verdict = append(json.RawMessage{}, fields.values["verdict"]...)
+		a.Verdict = append(json.RawMessage{}, fields.Values["verdict"]...)
 		return Finished, nil
 	}
 	if !a.Open {
@@ -106,7 +111,7 @@ func (a *Assembler) startRun(line []byte) error {
 		return fmt.Errorf("a run starts before run %d has ended: a %q line is missing", a.Run.Index, kindRunEnd)
 	}
 	run := &Run{}
-	if err := decodeWith(line, &run.Opening, "start"); err != nil {
+	if err := scan.DecodeWith(line, &run.Opening, "start"); err != nil {
 		return err
 	}
 	a.Run, a.Open, a.sequences = run, true, sequences{}
@@ -117,53 +122,45 @@ func (a *Assembler) endRun(line []byte) error {
 	if !a.Open {
 		return fmt.Errorf("a run ends that never started: a %q line is missing", kindRunStart)
 	}
-	if err := decodeWith(line, &a.Run.Closing, "end"); err != nil {
+	if err := scan.DecodeWith(line, &a.Run.Closing, "end"); err != nil {
 		return err
 	}
 	a.Open = false
 	return nil
 }
 
-func (a *Assembler) observeFast(line []byte) bool {
-	var (
-		request    lines.Request
-		connection lines.Connection
-	)
-	if line[0] != '{' {
-		return false
-	}
-	kind, end := a.fast.line(line, 0, &request, &connection)
-	if kind == fastNone || end != len(line) {
-		return false
-	}
-	a.sequences.note(&request.Head, a.Run)
-	if kind == fastRequest {
-		a.Run.Requests = append(a.Run.Requests, request)
-	} else {
-		a.Run.Lines = append(a.Run.Lines, new(connection))
-	}
-	return true
-}
-
-func (a *Assembler) observe(line []byte, fields lineFields) (Step, error) {
-	observation, err := fields.decode(line)
+func (a *Assembler) observe(line []byte, fields scan.Fields) (Step, error) {
+	observation, err := fields.Decode(line)
 	if err != nil {
 		return Skipped, err
 	}
 	if observation == nil {
 		// A kind from a later release still takes its place in its source's numbering.
 		var head lines.Head
-		if decode(line, &head) == nil {
+		if scan.Decode(line, &head) == nil {
 			a.sequences.note(&head, a.Run)
 		}
 		return Skipped, nil
 	}
-	a.sequences.note(observation.Header(), a.Run)
-	a.Run.add(observation)
-	return Observed, nil
+	return a.keep(observation), nil
 }
 
-func (r *Run) add(line lines.Line) {
+func (a *Assembler) keep(observation lines.Line) Step {
+	a.sequences.note(observation.Header(), a.Run)
+	a.Run.Add(observation)
+	return Observed
+}
+
+// AddRequests appends copies of many requests.
+func (r *Run) AddRequests(requests []lines.Request) {
+	if size := len(r.Requests) + len(requests); size > cap(r.Requests) {
+		r.Requests = slices.Grow(r.Requests, size) // doubling leaves far less garbage than append's gentle growth
+	}
+	r.Requests = append(r.Requests, requests...)
+}
+
+// Add appends a line, or a copy of a request.
+func (r *Run) Add(line lines.Line) {
 	if request, ok := line.(*lines.Request); ok {
 		r.Requests = append(r.Requests, *request)
 	} else {
@@ -175,14 +172,14 @@ func decodeHeader(line []byte) (*Header, error) {
 	var named struct {
 		Format string `json:"format"`
 	}
-	if err := decode(line, &named); err != nil {
+	if err := scan.Decode(line, &named); err != nil {
 		return nil, err
 	}
 	if named.Format != Format {
-		return nil, unknownFormat(named.Format)
+		return nil, UnknownFormat(named.Format)
 	}
 	header := &Header{}
-	if err := decodeWith(line, header, "cell"); err != nil {
+	if err := scan.DecodeWith(line, header, "cell"); err != nil {
 		return nil, fmt.Errorf("the header: %w", err)
 	}
 	if header.Cell.Spec.Expect == nil {
@@ -197,21 +194,24 @@ func checkExpectation(header []byte) error {
 	var outline struct {
 		Cell struct {
 			Spec struct {
-				Expect anyValue `json:"expect"`
+				Expect json.RawMessage `json:"expect"`
 			} `json:"spec"`
 		} `json:"cell"`
 	}
-	if err := decode(header, &outline); err != nil {
+	if err := scan.Decode(header, &outline); err != nil {
 		return err
 	}
-	err := jsonv2.Unmarshal(outline.Cell.Spec.Expect, new(cell.Prediction), tolerant, jsonv2.RejectUnknownMembers(true))
-	if unknown, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
-		return fmt.Errorf("the prediction has the key %.80q, which may change the verdict and which this release does not know", unknown.JSONPointer.LastToken())
+	if key, found := scan.UnknownKey(outline.Cell.Spec.Expect, new(cell.Prediction)); found {
+		return fmt.Errorf("the prediction has the key %.80q, which may change the verdict and which this release does not know", key)
 	}
-	return reword(err)
+	return nil
 }
 
-func unknownFormat(name string) error {
+// ErrOtherJSON is the cause when the input is a sound JSON object that does not claim to be a record.
+var ErrOtherJSON = errors.New(`this is not a record: its first object has no "format"`)
+
+// UnknownFormat is the error for a format that cannot be read.
+func UnknownFormat(name string) error {
 	if name == "" {
 		return ErrOtherJSON
 	}

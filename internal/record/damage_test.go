@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/recordtest"
 	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
@@ -153,10 +155,11 @@ func TestWhatIsNotARecordIsNamed(t *testing.T) {
 		"apiVersion: kubectl-lab/v1":          "kubectl lab run",
 		"version https://git-lfs":             "git lfs pull",
 		strings.Repeat("a", 257) + "ustar":    "tar archive",
-		string(body):                          "lost its first line",
-		string(data) + string(data):           "a second record begins here",
-		string(gzipped(zstded(data))):         "compressed twice",
-		string(spoilt):                        "the compressed data is damaged",
+		string(utf16(unicode.LittleEndian, unicode.IgnoreBOM)(data)): "line 1, column 2: bad JSON",
+		string(body):                  "lost its first line",
+		string(data) + string(data):   "a second record begins here",
+		string(gzipped(zstded(data))): "compressed twice",
+		string(spoilt):                "the compressed data is damaged",
 	} {
 		wantRefusal(t, strings.NewReader(input), want)
 	}

@@ -1,6 +1,5 @@
-// Package record reads, writes and follows record files.
-//
-// Our own format and the reference's two load into one model: a Header and its Runs.
+// Package record is the model of a record, a Header and its Runs, and our format of it.
+// Package recordfile opens a record of any format.
 package record
 
 import (
@@ -28,6 +27,8 @@ type Header struct {
 	// Calibration says where the prediction's propagation band came from.
 	Calibration string `json:"calibration,omitempty"`
 	Policy      Policy `json:"-"`
+	// LeftOut names the settings of another format that have no counterpart in Cell.
+	LeftOut []string `json:"-"`
 	// Reference is nil in our own format.
 	Reference *Reference `json:"-"`
 }
@@ -50,15 +51,10 @@ type Policy struct {
 
 // Reference holds what a record of the reference says and our cell cannot.
 type Reference struct {
-	ID string
 	// Trigger is the reference's own name for the fault.
 	Trigger string
 	// Connections is nil when the cell does not set it, which differs from zero.
 	Connections *int
-	// Clusters is how many clusters shared the runs. Header.Cluster is the first.
-	Clusters int
-	// Dropped names the settings that have no counterpart in our cell.
-	Dropped []string
 }
 
 // Cluster describes the cluster and its host.
@@ -73,6 +69,8 @@ type Cluster struct {
 	Cgroups       int           `json:"cgroups,omitempty"` // version 1 or 2
 	Nodes         []Node        `json:"nodes"`
 	LabImage      string        `json:"labImage,omitempty"`
+	// SharedBy is how many clusters like this one shared the runs, if the record says.
+	SharedBy int `json:"-"`
 	// Missing maps each kernel source that could not be used to the reason.
 	Missing map[string]string `json:"missing,omitempty"`
 }
@@ -178,6 +176,14 @@ type Closing struct {
 	// Void is the lab's reason not to count the run. The judge may find others.
 	Void  *string  `json:"void,omitempty"`
 	Notes []string `json:"notes,omitempty"`
+	// Unrecovered is nil if the workload came to rest after the fault.
+	Unrecovered *Unrecovered `json:"unrecovered,omitempty"`
+}
+
+// Unrecovered says what was still wrong with the workload when the lab stopped waiting, and from which stamp on.
+type Unrecovered struct {
+	What  string  `json:"what"`
+	Since float64 `json:"since"`
 }
 
 // Replica is a pod at the start of a run.

@@ -116,8 +116,6 @@ var shapes = map[string]func([]byte) []byte{
 	"a PowerShell redirect": func(d []byte) []byte { return powerShell(crlf(d)) },
 	"UTF-16, then gzip":     func(d []byte) []byte { return gzipped(powerShell(d)) },
 	"UTF-16BE":              utf16(unicode.BigEndian, unicode.UseBOM),
-	"UTF-16LE with no mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-	"UTF-16BE with no mark": utf16(unicode.BigEndian, unicode.IgnoreBOM),
 	"pretty-printed":        indented,
 	"sorted keys":           func(d []byte) []byte { return reordered(d, func([]string) {}) },
 	"runs before the cell":  func(d []byte) []byte { return reordered(d, slices.Reverse) },

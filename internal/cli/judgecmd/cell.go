@@ -56,14 +56,14 @@ func runnable(header *record.Header) (c cell.Cell, todo []string) {
 	for _, field := range record.Redacted(c) {
 		todo = append(todo, "Fill in "+field+" again: a record holds only its digest.")
 	}
-	if origin := header.Reference; origin != nil {
+	if header.Format != record.Format {
 		const longestName = 63
 		name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(c.Metadata.Name), "-"), "-")
 		c.Metadata = cell.Metadata{Name: strings.TrimRight(name[:min(len(name), longestName)], "-"), Description: c.Metadata.Name}
 		todo = append(todo, "Converted from "+header.Format+". Its bands were predicted for that lab's server and clusters: remove spec.expect to derive ours.")
-		for _, setting := range origin.Dropped {
-			todo = append(todo, "Left out, for want of a counterpart: "+setting+".")
-		}
+	}
+	for _, setting := range header.LeftOut {
+		todo = append(todo, "Left out, for want of a counterpart: "+setting+".")
 	}
 	if err := c.Validate(); err != nil {
 		for problem := range strings.Lines(err.Error()) {

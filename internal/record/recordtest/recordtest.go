@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record/recordfile"
+
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -59,7 +61,7 @@ type Record struct {
 
 // Read reads a whole record.
 func Read(input io.Reader) (Record, error) {
-	reader, err := record.NewReader(input)
+	reader, err := recordfile.NewReader(input)
 	if err != nil {
 		return Record{}, err
 	}
@@ -68,7 +70,7 @@ func Read(input io.Reader) (Record, error) {
 	for {
 		run, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return Record{reader.Header(), runs, reader.Stored(), reader.Warnings()}, nil
+			return Record{reader.Header, runs, reader.Stored, reader.Warnings}, nil
 		}
 		if err != nil {
 			return Record{}, err

@@ -27,8 +27,8 @@ func measuredOn(h *record.Header) [][]string {
 	}
 	add("record", h.Format, labelled("kubectl lab %s", h.Tool), at)
 	clusters := ""
-	if h.Reference != nil && h.Reference.Clusters > 1 {
-		clusters = fmt.Sprintf("the first of %d", h.Reference.Clusters)
+	if cluster.SharedBy > 1 {
+		clusters = fmt.Sprintf("the first of %d", cluster.SharedBy)
 	}
 	add("cluster", cluster.Context, clusters, labelled("Kubernetes %s", cluster.Kubernetes), cluster.Dataplane,
 		labelled("minSyncPeriod %s", cluster.MinSyncPeriod), labelled("%s mesh", cluster.Mesh))

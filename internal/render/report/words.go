@@ -55,7 +55,7 @@ func medianColumns(r *analysis.Result) (median, interval string) {
 	switch {
 	case unit != judge.Requests:
 		median = r.Verdict.Median.String()
-	case r.Header.Reference != nil:
+	case r.Header.Policy.UpperMedian:
 		// The reference's own report has the upper median of all failures, worded thus.
 		failures := slices.Sorted(slices.Values(r.FailuresByRun()))
 		return fmt.Sprintf("%.0f failed requests", failures[len(failures)/2]), shortInterval(stats.Median(failures, judge.Confidence), unit)

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/recordfile"
 )
 
 // Stdin is the path that stands for standard input.
@@ -55,12 +56,12 @@ func File(path string, options Options) (*Result, error) {
 
 // Read analyses a record that is known by the name file. Its error is a *FileError.
 func Read(file string, input io.Reader, options Options) (*Result, error) {
-	reader, err := record.NewReader(input)
+	reader, err := recordfile.NewReader(input)
 	if err != nil {
 		return nil, fileError(file, err)
 	}
 	defer reader.Close()
-	analyzer, err := New(reader.Header(), options)
+	analyzer, err := New(reader.Header, options)
 	if err != nil {
 		return nil, fileError(file, err)
 	}
@@ -69,17 +70,17 @@ func Read(file string, input io.Reader, options Options) (*Result, error) {
 	}
 	result := analyzer.Result()
 	result.File = file
-	losses := reader.Warnings()
-	if reader.Stored() == nil && len(losses) == 0 && !options.Finishing {
+	losses := reader.Warnings
+	if reader.Stored == nil && len(losses) == 0 && !options.Finishing {
 		losses = []string{"The record ends before its verdict: it was cut off, or the lab has not finished. Its complete runs are judged."}
 	}
 	result.Warnings = slices.Insert(result.Warnings, 0, losses...)
-	result.NoteStored(reader.Stored())
+	result.NoteStored(reader.Stored)
 	return result, nil
 }
 
 // addAll reads each run while it analyses the one before, so that neither leaves a core idle.
-func (a *Analyzer) addAll(reader *record.Reader) error {
+func (a *Analyzer) addAll(reader *recordfile.Reader) error {
 	var spent *record.Run
 	run, err := reader.Next()
 	for err == nil {
@@ -95,7 +96,7 @@ func (a *Analyzer) addAll(reader *record.Reader) error {
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
-	a.header = reader.Header()
+	a.header = reader.Header
 	return nil
 }
 
@@ -177,7 +178,7 @@ func opensAsRecord(path string) bool {
 		return false
 	}
 	defer file.Close()
-	reader, err := record.NewReader(file)
+	reader, err := recordfile.NewReader(file)
 	if err == nil {
 		reader.Close()
 	}

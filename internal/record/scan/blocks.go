@@ -1,4 +1,4 @@
-package record
+package scan
 
 import (
 	"bytes"
@@ -63,7 +63,7 @@ func readBlocks(input io.Reader, release func()) *blocks {
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
-			decoder := new(fastDecoder)
+			decoder := new(FastDecoder)
 			for next := b.read(); next != nil; next = b.read() {
 				next.decode(decoder)
 				next.decoded <- struct{}{}
@@ -108,7 +108,7 @@ func (b *blocks) next() *block {
 
 func (b *blocks) close() { close(b.stop) }
 
-func (b *block) decode(d *fastDecoder) {
+func (b *block) decode(d *FastDecoder) {
 	// Requests are copied into their run, so their slice is used again. Connections are pointed to.
 	b.spans, b.requests, b.connections = b.spans[:0], b.requests[:0], nil
 	b.newlines = bytes.Count(b.data, []byte{'\n'})

@@ -1,4 +1,4 @@
-package record
+package scan
 
 import (
 	"bufio"
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+
+	"golang.org/x/text/transform"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -33,8 +35,8 @@ func (c *countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// openSource tells the compression and the encoding from the first bytes, never from a name.
-func openSource(input io.Reader) (*source, error) {
+// Open scans text that may be gzip or zstd data, which it tells from the first bytes, never from a name.
+func Open(input io.Reader) (*Scanner, error) {
 	s := &source{release: func() {}}
 	in := bufio.NewReader(input)
 	magic, err := in.Peek(4)
@@ -61,7 +63,7 @@ func openSource(input io.Reader) (*source, error) {
 		s.release()
 		return nil, err
 	}
-	return s, nil
+	return newScanner(s, s.release, Position{1, 1}), nil
 }
 
 // isZstd also knows the skippable frame with which pzstd begins.
@@ -97,25 +99,18 @@ func asUTF8(in *bufio.Reader) (io.Reader, error) {
 			return nil, errors.New(other.error)
 		}
 	}
-	switch {
-	case bytes.HasPrefix(head, []byte("\ufeff")):
-		_, _ = in.Discard(len("\ufeff")) // peeked, so it cannot fail
-	case len(head) < 2 || head[0] == 0 && head[1] == 0:
-	// JSON begins with an ASCII character, so its zero byte shows the order even with no mark.
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), head[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(in), nil
-	case bytes.HasPrefix(head, []byte("\xfe\xff")), head[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(in), nil
+	if bytes.HasPrefix(head, []byte("{")) { // spares the usual record a copy
+		return in, nil
 	}
-	return in, nil
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), nil
 }
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.text.Read(p)
 	s.size += int64(n)
 	switch {
-	case s.size > maxBytes:
-		return 0, fmt.Errorf("the record is larger than the limit of %d GiB", maxBytes>>30)
+	case s.size > MaxBytes:
+		return 0, fmt.Errorf("the record is larger than the limit of %d GiB", MaxBytes>>30)
 	case s.packed != nil && s.size > freeExpansion && s.size > maxExpansion*s.packed.count.Load():
 		return 0, fmt.Errorf("the compressed data grows more than %d times, like a compression bomb: if you trust it, unpack it first", maxExpansion)
 	case err != nil && s.packed != nil && !errors.Is(err, io.EOF):

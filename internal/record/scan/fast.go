@@ -1,4 +1,4 @@
-package record
+package scan
 
 import (
 	"bytes"
@@ -17,12 +17,12 @@ const (
 	fastConnection
 )
 
-// fastDecoder decodes "req" and "conn" lines without reflection and almost
+// FastDecoder decodes "req" and "conn" lines without reflection and almost
 // without allocation. It reports no errors: it declines whatever it is not sure
 // of, and the general decoder then accepts or refuses that. A fuzz test holds
 // the two to the same results. Its functions take an index into the data and
 // return the index after what they read, or declined.
-type fastDecoder struct {
+type FastDecoder struct {
 	// known holds recent strings by a hash of their encoded form. The same few names fill a record.
 	known [512]struct{ encoded, text string }
 	// connectionsSeen is how many the latest block had, as a guess for the next.
@@ -39,8 +39,20 @@ const (
 	hasNode
 )
 
+// Line returns a whole line as a request or a connection, or nil if the general decoder must read it.
+func (d *FastDecoder) Line(data []byte, request *lines.Request) lines.Line {
+	var connection lines.Connection
+	switch kind, end := d.line(data, 0, request, &connection); {
+	case data[0] != '{' || kind == fastNone || end != len(data):
+		return nil
+	case kind == fastConnection:
+		return new(connection)
+	}
+	return request
+}
+
 // line decodes the object at data[i] into r, which must be zero, or into c.
-func (d *fastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connection) (kind fastKind, end int) {
+func (d *FastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connection) (kind fastKind, end int) {
 	var node, from string
 	has := 0
 	for {
@@ -185,7 +197,7 @@ func unquote(encoded []byte, end int) (string, int) {
 	for _, c := range encoded {
 		if c < ' ' || c == '\\' || c >= utf8.RuneSelf {
 			var text string
-			if decode(encoded, &text) != nil {
+			if Decode(encoded, &text) != nil {
 				return "", declined
 			}
 			return text, end
@@ -194,7 +206,7 @@ func unquote(encoded []byte, end int) (string, int) {
 	return string(encoded[1 : len(encoded)-1]), end
 }
 
-func (d *fastDecoder) text(data []byte, i int, into *string) int {
+func (d *FastDecoder) text(data []byte, i int, into *string) int {
 	encoded, end := quoted(data, i)
 	if end == declined {
 		return declined
@@ -216,7 +228,7 @@ func (d *fastDecoder) text(data []byte, i int, into *string) int {
 	return end
 }
 
-func (d *fastDecoder) skipScalar(data []byte, i int) int {
+func (d *FastDecoder) skipScalar(data []byte, i int) int {
 	switch data[i] {
 	case '"':
 		return d.text(data, i, new(string))

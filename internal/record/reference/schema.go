@@ -1,4 +1,4 @@
-package record
+package reference
 
 import (
 	"encoding/json"
@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/record/scan"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
@@ -61,7 +63,7 @@ var timeUnits = map[string]*big.Rat{
 
 func (s schema) decode(text []byte, path string, into any) error {
 	var generic any
-	if err := decode(text, &generic); err != nil {
+	if err := scan.Decode(text, &generic); err != nil {
 		return err
 	}
 	clean, err := s.check(generic, reflect.TypeOf(into).Elem(), "", path)
@@ -141,7 +143,7 @@ func (s schema) check(v any, t reflect.Type, enum, path string) (any, error) {
 		}
 	}
 	if !fits {
-		return nil, mustBe(path, describeType(t), v)
+		return nil, mustBe(path, scan.DescribeType(t), v)
 	}
 	return v, nil
 }

@@ -1,4 +1,4 @@
-package record
+package scan
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 // Whatever the fast decoder accepts, the general one must accept with the same values.
 // internal/cli/judgecmd fuzzes whole records.
 func FuzzFastDecoder(f *testing.F) {
-	paths, _ := filepath.Glob("testdata/re*.json*")
+	paths, _ := filepath.Glob("../testdata/re*.json*")
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
@@ -33,7 +33,7 @@ func FuzzFastDecoder(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var (
-			decoder    fastDecoder
+			decoder    FastDecoder
 			request    lines.Request
 			connection lines.Connection
 		)
@@ -44,11 +44,11 @@ func FuzzFastDecoder(f *testing.F) {
 		if kind == fastNone {
 			return
 		}
-		fields, err := splitLine(data[:end])
+		fields, err := SplitLine(data[:end])
 		if err != nil {
 			t.Fatalf("only the fast decoder accepts this: %v", err)
 		}
-		want, err := fields.decode(data[:end])
+		want, err := fields.Decode(data[:end])
 		if got := map[fastKind]lines.Line{fastRequest: &request, fastConnection: &connection}[kind]; err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("fast: %+v\ngeneral: %+v, %v", got, want, err)
 		}

@@ -1,9 +1,11 @@
-package record
+package reference
 
 import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -189,9 +191,9 @@ func (p *referencePrediction) convert() *cell.Prediction {
 }
 
 // header converts the cell to the nearest one of ours, and notes what is lost on the way.
-func (c *referenceCell) header(format string) *Header {
+func (c *referenceCell) header(format string) *record.Header {
 	ours := cell.New(c.Name)
-	origin := &Reference{ID: c.ID, Trigger: c.Trigger.Kind}
+	origin, policy := &losses{}, Policy
 	spec, server := &ours.Spec, ours.Spec.Server
 	spec.Cluster = cell.Cluster{Dataplane: c.Mode, Workers: int(c.Workers), Mesh: c.Mesh.Mode}
 	spec.Fault, spec.Expect, spec.Calibrates, spec.Runs = c.fault(), c.Prediction.convert(), c.Calibrates, int(c.Runs)
@@ -201,7 +203,7 @@ func (c *referenceCell) header(format string) *Header {
 	if c.Pod.Startup != nil {
 		server.Startup = new(c.Pod.Startup.convert())
 	}
-	c.convertClients(&spec.Clients, origin)
+	policy.Sessions = c.convertClients(&spec.Clients)
 	if c.Declaration != nil {
 		c.Declaration.convert(server, origin)
 	} else {
@@ -209,25 +211,27 @@ func (c *referenceCell) header(format string) *Header {
 	}
 	origin.drop(c.Mesh.Ztunnel != nil, "mesh.ztunnel")
 
-	container := Container{Name: cell.ServerName, PreStopSleep: server.PreStop, Readiness: &server.Readiness, Liveness: &server.Liveness}
+	container := record.Container{Name: cell.ServerName, PreStopSleep: server.PreStop, Readiness: &server.Readiness, Liveness: &server.Liveness}
 	if server.PreStop > 0 {
 		container.PreStop = "sleep"
 	}
-	return &Header{
-		Format: format, Cell: ours, Reference: origin,
-		Policy:  Policy{RawArithmetic: true, Lenient: true, ChangesOnly: true, BareRequests: true, UpperMedian: true, Sessions: origin.Connections},
-		Cluster: Cluster{Dataplane: c.Mode, Mesh: c.Mesh.Mode},
-		Subject: Subject{
+	return &record.Header{
+		Format: format, Cell: ours, Policy: policy, LeftOut: *origin, Reference: &record.Reference{Trigger: c.Trigger.Kind, Connections: policy.Sessions},
+		Cluster: record.Cluster{Dataplane: c.Mode, Mesh: c.Mesh.Mode},
+		Subject: record.Subject{
 			Workload: "deploy/" + cell.ServerName, Selector: map[string]string{"app": cell.ServerName},
 			Service: cell.ServerName, Port: cell.ServicePort, Replicas: server.Replicas, Grace: server.Grace,
-			Container: cell.ServerName, Containers: []Container{container},
+			Container: cell.ServerName, Containers: []record.Container{container},
 		},
 	}
 }
 
-func (r *Reference) drop(lost bool, setting string) {
+// losses names the settings that have no counterpart in our cell.
+type losses []string
+
+func (l *losses) drop(lost bool, setting string) {
 	if lost {
-		r.Dropped = append(r.Dropped, setting)
+		*l = append(*l, setting)
 	}
 }
 
@@ -255,14 +259,14 @@ func (c *referenceCell) fault() faults.Spec {
 	return fault
 }
 
-func (c *referenceCell) convertClients(clients *cell.Clients, origin *Reference) {
+func (c *referenceCell) convertClients(clients *cell.Clients) (sessions *int) {
 	w := c.Workload
 	if w.Every.duration() > 0 {
 		clients.Rate = math.Round(1e6/float64(w.Every)) / 1e6
 	}
 	clients.Timeout, clients.OnTarget, clients.Connections = w.Timeout.duration(), int(w.OnTarget), int(orZero(w.Connections))
 	if w.Connections != nil {
-		origin.Connections = new(clients.Connections)
+		sessions = new(clients.Connections)
 	}
 	if c.Stack == "grpc" {
 		clients.Protocol = cell.GRPC
@@ -272,9 +276,10 @@ func (c *referenceCell) convertClients(clients *cell.Clients, origin *Reference)
 	if check := w.SessionCheck; check != nil {
 		clients.SessionCheck = &cell.SessionCheck{Idle: quantity(check.Idle).duration(), Timeout: check.Timeout.duration()}
 	}
+	return sessions
 }
 
-func (d *referenceDeclaration) convert(server *cell.Server, origin *Reference) {
+func (d *referenceDeclaration) convert(server *cell.Server, origin *losses) {
 	health := &server.Health
 	health.Interval, health.Jitter, health.Timeout = d.Poll.Interval.duration(), d.Poll.Jitter, d.Poll.Timeout.duration()
 	health.SharedGate, health.Watchdog = d.SharedGate, orZero(d.Watchdog).Threshold.duration()

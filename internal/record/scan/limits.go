@@ -1,4 +1,4 @@
-package record
+package scan
 
 // The limits on input. Each lies far above what a lab writes, and keeps a
 // damaged or hostile file from taking all the time or memory.
@@ -7,8 +7,9 @@ const (
 	MaxLineBytes = 16 << 20
 	maxDepth     = 100
 	maxRunLines  = 10_000_000
-	maxRuns      = 10_000
-	maxBytes     = 16 << 30
+	// MaxRuns and MaxBytes bound one record.
+	MaxRuns  = 10_000
+	MaxBytes = 16 << 30
 	// maxNumber keeps every sum and difference of stamps finite, which JSON needs.
 	maxNumber = 1e30
 
