@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 func direct(c cell.Cell, facts Facts) cell.Prediction {
 	s := newScene(c, facts)
 	switch {
-	case !graceful(c):
+	case !s.does.Graceful:
 		return measured("The laws of this fault describe kube-proxy, and these clients pick pods for themselves.")
 	case s.server == nil:
 		return Lossless(s.fault.Kind, 0)
@@ -31,14 +32,14 @@ func direct(c cell.Cell, facts Facts) cell.Prediction {
 	}
 	listens, how := s.listensFor()
 	switch {
-	case s.replicas == 1 && s.fault.Kind != "rolling-update":
+	case s.replicas == 1 && !s.does.Rolls():
 		return window(upTo(0).after(cell.FromFault), nil, "The only replica leaves every pool at its deletion, and requests fail until its replacement is ready.")
 	case listens >= watchDelay:
 		return none("The pod listens for %s after its deletion, and each client drops it from its pool within %s, so no request fails.", how, watchDelay)
 	}
 	p := window(upTo(watchDelay).after(cell.FromIntake), upTo(watchDelay).after(cell.FromDeletion),
 		"The pod listens for only %s after its deletion, and a client may keep it in its pool for %s, so requests in between can fail.", how, watchDelay)
-	p.Each, p.Propagation = s.fault.Kind != "pod-deletion", upTo(watchDelay).rounded()
+	p.Each, p.Propagation = !s.does.DeletesTarget(), upTo(watchDelay).rounded()
 	return p
 }
 
@@ -46,16 +47,16 @@ func direct(c cell.Cell, facts Facts) cell.Prediction {
 func resolving(s scene) cell.Prediction {
 	minReady := secondsOf(s.server.MinReady)
 	switch {
-	case s.fault.Kind == "rolling-update" && minReady >= resolveGap+dnsCache && s.replicas > 1:
+	case s.does.Rolls() && minReady >= resolveGap+dnsCache && s.replicas > 1:
 		return none("Each new pod is ready for %s before an old one goes, which outlasts the %s between two resolutions and the %s for which DNS may repeat an answer, "+
 			"so a client always knows a pod that serves.", minReady, resolveGap, dnsCache)
-	case s.fault.Kind == "rolling-update" && minReady == 0 && s.settling() < resolveGap/2:
+	case s.does.Rolls() && minReady == 0 && s.settling() < resolveGap/2:
 		p := window(upTo(resolveGap).after(cell.FromFault), band{resolveGap - resolvedBefore, resolveGap + dnsCache + grpcBaseDelay}.after(cell.FromFault),
 			"The rollout replaces every pod that the clients know, and they resolve again only %s after the last time, or %s more if DNS repeats its answer. Until then every call fails.",
 			resolveGap, dnsCache)
 		p.Certain = true
 		return p
-	case s.fault.Kind == "pod-deletion" && s.replicas > 1, s.fault.Kind == "scale-in":
+	case s.does.DeletesTarget() && s.replicas > 1, s.does.ScalesIn():
 		return none("The pod sends GOAWAY as it stops, and each client goes on with the other pods that it knows, so no call fails.")
 	}
 	return measured("Whether a client is left with no pod that it knows depends on how its resolutions fall among the deletions.")
@@ -71,11 +72,11 @@ func lostKeys(s scene) (*cell.Range, string) {
 		return nil, "The lost keys are predicted from the workload, once it is in a cluster."
 	}
 	pods, emptied := cmp.Or(s.Endpoints, s.replicas), 1
-	switch s.fault.Kind {
-	case "pod-deletion", "crash", "oom-kill":
-	case "scale-in":
+	switch {
+	case s.does.Harm == faults.OpDelete, s.does.Kills():
+	case s.does.ScalesIn():
 		emptied = s.replicas - cmp.Or(s.fault.To, s.replicas-1)
-	case "rolling-update":
+	case s.does.Harm == faults.OpRoll:
 		emptied = s.replicas
 	default:
 		return nil, "The law of lost keys covers the faults that empty a known number of pods."
@@ -89,7 +90,7 @@ func lostKeys(s scene) (*cell.Range, string) {
 	}
 	kept := float64(pods-emptied) / float64(pods)
 	why := fmt.Sprintf("The fault empties %d of %d pods, each with its share of the %d keys", emptied, pods, keys)
-	if renames := s.fault.Kind == "pod-deletion" || s.fault.Kind == "rolling-update"; renames && !strings.HasPrefix(s.Subject.Workload, "sts/") {
+	if renames := s.does.DeletesTarget() || s.does.Rolls(); renames && !strings.HasPrefix(s.Subject.Workload, "sts/") {
 		kept *= kept
 		why += ", and a replacement has a new name, so it takes its share of the other pods' keys too"
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 // What the lab's own steps cost, as measured on kind.
@@ -20,11 +21,8 @@ const (
 // Estimate returns about how long a cell takes on a running cluster.
 func Estimate(c cell.Cell, facts Facts) time.Duration {
 	s := newScene(c, facts)
-	acts := s.duration
-	for _, flap := range s.fault.Flaps {
-		acts += secondsOf(flap.Rest + flap.Duration)
-	}
-	if c.Spec.Autoscales() {
+	acts := secondsOf(s.does.Lasts())
+	if s.does.Autoscales() {
 		acts = usualReading + secondsOf(cell.NewAutoscaler(s.fault, s.replicas).Stabilization)
 		for _, load := range c.Spec.Loads() {
 			acts += usualReading + secondsOf(load.Duration)
@@ -61,25 +59,25 @@ func (s scene) settling() seconds {
 		restart = deadLatch(s.server.Health).hi + refusedProbes(*s.liveness).hi + stop + podStart
 	}
 	rollout := seconds(max(s.replicas, 1))*podStart + stop
-	switch s.fault.Kind {
-	case "pod-deletion":
+	switch does := s.does; {
+	case does.Harm == faults.OpDelete:
 		return max(stop, podStart)
-	case "freeze-process":
+	case does.Harm == faults.OpStop:
 		return stop - s.duration
-	case "scale-in", "node-drain":
+	case does.ScalesIn(), does.Drains():
 		return stop + podStart
-	case "rolling-update", "rollout":
+	case does.Rolls():
 		if s.server != nil {
 			rollout += seconds(s.replicas) * secondsOf(s.server.MinReady)
 		}
 		return rollout
-	case "crash", "oom-kill":
+	case does.Kills():
 		return podStart + rollout // a restarted container's pod is replaced
-	case "liveness-restart":
+	case does.Restarts():
 		return restart + rollout
-	case "ztunnel-restart":
+	case does.Harm == faults.OpRestartZtunnel:
 		return secondsOf(min(s.Mesh.Deadline, s.Mesh.Grace)) + podStart
-	case "zone-loss":
+	case does.LosesNode():
 		return nodeReturn / 2
 	}
 	return 0

@@ -5,12 +5,13 @@ import (
 	"math"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 // cannotServe is one replica whose readiness check fails, and with it every
 // request, unless the alarm is false.
 func cannotServe(s scene) cell.Prediction {
-	if s.replicas == 1 || s.clients.Protocol == cell.GRPC || s.clients.Protocol == cell.TCP {
+	if s.replicas == 1 || !s.clients.Protocol.Traits().PlainHTTP {
 		return measured("The law of a failing replica covers HTTP clients of several replicas.")
 	}
 	health := s.server.Health
@@ -63,7 +64,7 @@ const (
 const redisReconnect seconds = 2
 
 func freeze(s scene) cell.Prediction {
-	if s.fault.Of == "kube-proxy" {
+	if s.does.On == faults.KubeProxy {
 		return pausedProxy(s)
 	}
 	return dependencyDown(s, silent)
@@ -84,7 +85,7 @@ func dependencyGone(s scene) cell.Prediction {
 // dependencyDown is an outage that every replica sees at once.
 func dependencyDown(s scene, how outage) cell.Prediction {
 	redis, health := s.server.Redis, s.server.Health
-	if redis == nil || s.clients.Protocol == cell.GRPC || s.clients.Protocol == cell.TCP {
+	if redis == nil || !s.clients.Protocol.Traits().PlainHTTP {
 		return measured("The law of a failed dependency covers HTTP clients of a server with Redis.")
 	}
 	latch := refusalLatch(health)
@@ -151,7 +152,7 @@ const redisHandshake = 3
 // slowDependency delays each of the dependency's replies.
 func slowDependency(s scene) cell.Prediction {
 	redis, delay := s.server.Redis, secondsOf(s.fault.Delay)
-	if redis == nil || s.fault.Of != "dependency" {
+	if redis == nil || !s.does.HitsDependency() {
 		return measured("The law of latency covers a slow Redis behind the built-in server.")
 	}
 	budget := min(s.timeout, secondsOf(redis.Timeout))

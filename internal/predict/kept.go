@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 // A backend is picked only when a connection opens, so removing an endpoint
@@ -55,14 +56,14 @@ func (s scene) escape() (limit seconds, how string, ok bool) {
 // blackhole drops packets in silence.
 func blackhole(s scene) cell.Prediction {
 	switch {
-	case s.fault.Of == "dependency":
+	case s.does.HitsDependency():
 		return dependencyDown(s, silent)
 	case s.fault.Quiet && s.multiplexed() && s.clients.Kept() == 1 && !s.flaps():
 		return survives("The paused clients send nothing, not even keepalives, so their sessions outlive a black hole of %s unaware.", s.duration)
 	case s.fault.Quiet || s.fault.Retries > 0 || s.clients.Protocol == cell.TCP && !s.fresh():
 		return measured("No law says when these connections notice a black hole.")
 	}
-	failures := s.cutOff(s.fault.Of == "target")
+	failures := s.cutOff(s.does.On == faults.Target)
 	return stays(failures, "The kubelet's probes still reach the pod, so it stays in the Service. %s", failures.Why)
 }
 
@@ -95,7 +96,7 @@ func (s scene) cutOff(targetOnly bool) cell.Prediction {
 
 // reset answers packets with a TCP reset.
 func reset(s scene) cell.Prediction {
-	if s.fault.Of == "dependency" {
+	if s.does.HitsDependency() {
 		return dependencyDown(s, refusing)
 	}
 	end, why := upTo(s.turn()), "Connections to a pod that resets fail until the heal."

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -33,40 +34,11 @@ const (
 	signalLag seconds = 0.5
 )
 
-// meshLaws holds the laws of each mode. What is not here is only measured, since the proxies retry and pool.
-var meshLaws = map[string]map[string]law{
-	"sidecar": {
-		"pod-deletion": {predict: sidecarStopping}, "rolling-update": {predict: sidecarStopping},
-		"node-drain": {predict: sidecarStopping}, "scale-in": {predict: sidecarStopping},
-		"authorization-policy": {predict: denial, anyWorkload: true},
-		"ztunnel-restart":      {predict: besideZtunnel, anyWorkload: true},
-	},
-	"ambient": {
-		"rst": {predict: tunnelReset}, "blackhole": {predict: tunnelBlackhole}, "idle": {predict: tunnelIdle},
-		"authorization-policy": {predict: denial, anyWorkload: true},
-		"ztunnel-restart":      {predict: ztunnelRestart},
-		"certificate-expiry":   {predict: certificateExpiry},
-	},
-}
-
 func (m Mesh) complete(spec cell.Spec) Mesh {
 	return Mesh{
 		Mode:     cmp.Or(m.Mode, spec.Cluster.Mesh, spec.MeshNeeded()),
 		Deadline: cmp.Or(spec.Fault.Deadline, m.Deadline, usualDeadline), Grace: cmp.Or(m.Grace, usualGrace),
 	}
-}
-
-// lawOf finds the law of a cell's fault, in its mesh or outside any.
-func lawOf(c cell.Cell, facts Facts) (found law, known bool) {
-	mode := facts.Mesh.complete(c.Spec).Mode
-	if mode == "" {
-		found, known = laws[c.Spec.Fault.Kind]
-		return found, known
-	}
-	if found, known = meshLaws[mode][c.Spec.Fault.Kind]; !known {
-		found.predict = unmodelled
-	}
-	return found, true
 }
 
 func unmodelled(s scene) cell.Prediction {
@@ -87,7 +59,7 @@ func sidecarStopping(s scene) cell.Prediction {
 	}
 	p := window(hosts.after(cell.FromDeletion), hosts.after(cell.FromDeletion),
 		"The pod listens for only %s, and a sidecar may route to it for %s. Envoy retries most requests elsewhere, and any that fails began in that time.", how, hosts.hi)
-	p.Each, p.Propagation = s.fault.Kind != "pod-deletion", hosts.rounded()
+	p.Each, p.Propagation = !s.does.DeletesTarget(), hosts.rounded()
 	return p
 }
 
@@ -147,7 +119,7 @@ func certificateExpiry(s scene) cell.Prediction {
 }
 
 func tunnelReset(s scene) cell.Prediction {
-	if s.fault.Of == "dependency" {
+	if s.does.HitsDependency() {
 		return unmodelled(s)
 	}
 	return reset(s)
@@ -163,7 +135,7 @@ func tunnelBlackhole(s scene) cell.Prediction {
 		why = "ztunnel sends a PING every %s, and either it gives up after %s or TCP does first, so each connection ends %s into the black hole."
 	}
 	switch {
-	case s.fault.Of != "replicas" || !s.oneSession() || s.duration <= b.hi || s.fault.Retries > 0 && !s.fault.Quiet:
+	case s.does.On != faults.Replicas || !s.oneSession() || s.duration <= b.hi || s.fault.Retries > 0 && !s.fault.Quiet:
 		return unmodelled(s)
 	case s.fault.Quiet:
 		return ends(cell.FromFault, b, nil, why, pingEvery, pingTimeout, b)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -32,34 +33,6 @@ type Facts struct {
 	Endpoints int
 }
 
-// law predicts one kind of fault.
-type law struct {
-	predict func(scene) cell.Prediction
-	// anyWorkload marks a law that needs no knowledge of the server's insides.
-	anyWorkload bool
-}
-
-var laws = map[string]law{
-	"pod-deletion":            {predict: stopping},
-	"rolling-update":          {predict: stopping},
-	"node-drain":              {predict: stopping},
-	"scale-in":                {predict: stopping},
-	"crash":                   {predict: crash, anyWorkload: true},
-	"oom-kill":                {predict: crash, anyWorkload: true},
-	"liveness-restart":        {predict: livenessRestart},
-	"rollout":                 {predict: blockedRollout},
-	"app-stall":               {predict: stall, anyWorkload: true},
-	"cannot-serve":            {predict: cannotServe},
-	"cpu-throttle":            {predict: throttle, anyWorkload: true},
-	"freeze-process":          {predict: freeze},
-	"blackhole":               {predict: blackhole},
-	"rst":                     {predict: reset},
-	"peer-gone-without-close": {predict: dependencyGone},
-	"latency":                 {predict: slowDependency},
-	"idle":                    {predict: idle},
-	"zone-loss":               {predict: nodeLoss, anyWorkload: true},
-}
-
 // Derive returns the cell's own prediction if it states one, and otherwise what the laws predict.
 func Derive(c cell.Cell, facts Facts) cell.Prediction {
 	if c.Spec.Expect != nil {
@@ -74,7 +47,7 @@ func Around(c cell.Cell, requests cell.Prediction) cell.Prediction {
 	switch {
 	case c.Spec.Autoscales():
 		outer.Kind = cell.Scales
-	case c.Spec.Clients.Protocol == cell.Memcached && !c.Spec.Calibrates:
+	case c.Spec.Clients.Protocol.Traits().Cache && !c.Spec.Calibrates:
 		outer.Kind = cell.Keys
 	default:
 		return requests
@@ -116,6 +89,7 @@ func complete(p cell.Prediction, c cell.Cell, facts Facts) cell.Prediction {
 // ofRequests is what the laws predict of the requests.
 func ofRequests(c cell.Cell, facts Facts) cell.Prediction {
 	law, known := lawOf(c, facts)
+	graceful := c.Spec.Traits().Graceful
 	switch {
 	case c.Spec.Autoscales() && c.Spec.Server == nil:
 		return Lossless(c.Spec.Fault.Kind, 0)
@@ -127,11 +101,11 @@ func ofRequests(c cell.Cell, facts Facts) cell.Prediction {
 		return measured("This cell measures how long a change takes to reach the mesh's proxies.")
 	case c.Spec.Calibrates:
 		return measured("This cell measures how long a deletion takes to reach each node's rules.")
-	case !known:
+	case !known && !graceful:
 		return measured("No law covers the fault %q.", c.Spec.Fault.Kind)
-	case c.Spec.Server != nil:
+	case known && c.Spec.Server != nil:
 		return law.predict(newScene(c, facts))
-	case graceful(c):
+	case graceful:
 		return Lossless(c.Spec.Fault.Kind, 0)
 	case c.Spec.Workload != nil && c.Spec.Workload.Via != "":
 		return measured("The laws describe kube-proxy, and these clients' proxy routes by its own rules.")
@@ -143,18 +117,12 @@ func ofRequests(c cell.Cell, facts Facts) cell.Prediction {
 	return measured("What this fault does depends on the workload's own code, which no manifest shows.")
 }
 
-// graceful reports whether the fault is one that Kubernetes causes on purpose.
-func graceful(c cell.Cell) bool {
-	kind, err := faults.Lookup(c.Spec.Fault.Kind)
-	return err == nil && kind.Graceful
-}
-
 // Lossless returns what `kubectl lab fault` expects of a graceful fault: that at most maxFailures requests fail.
 func Lossless(kind string, maxFailures int) cell.Prediction {
-	switch kind {
-	case faults.Exec.Name:
+	switch does := traits.Of(faults.Spec{Kind: kind}); {
+	case does.RunsCommand():
 		kind = "deploy"
-	case "autoscale":
+	case does.Autoscales():
 		kind = "change of the replica count"
 	}
 	if maxFailures == 0 {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -11,6 +12,7 @@ import (
 type scene struct {
 	Facts
 	fault   faults.Spec
+	does    traits.Fault
 	clients cell.Clients
 	// server is nil for a user's workload.
 	server   *cell.Server
@@ -26,6 +28,7 @@ type scene struct {
 func newScene(c cell.Cell, facts Facts) scene {
 	s := scene{
 		Facts:   facts.complete(c.Spec.Cluster),
+		does:    c.Spec.Traits(),
 		clients: c.Spec.Clients,
 		server:  c.Spec.Server,
 		timeout: secondsOf(c.Spec.Clients.Timeout),
@@ -60,9 +63,7 @@ func newScene(c cell.Cell, facts Facts) scene {
 func (s scene) fresh() bool { return s.clients.Kept() == 0 }
 
 // multiplexed reports whether requests share an HTTP/2 session.
-func (s scene) multiplexed() bool {
-	return s.clients.Protocol == cell.H2C || s.clients.Protocol == cell.GRPC
-}
+func (s scene) multiplexed() bool { return s.clients.Protocol.Traits().Multiplexed }
 
 // turn is the time between two requests on one connection.
 func (s scene) turn() seconds { return seconds(float64(max(1, s.clients.Kept())) / s.clients.Rate) }

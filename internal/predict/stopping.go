@@ -16,7 +16,7 @@ func stopping(s scene) cell.Prediction {
 	listens, how := s.listensFor()
 	var p cell.Prediction
 	switch {
-	case s.replicas == 1 && s.fault.Kind != "rolling-update":
+	case s.replicas == 1 && !s.does.Rolls():
 		p = window(upTo(0).after(cell.FromIntake), nil,
 			"The only replica stops listening after %s, and requests fail until its replacement is ready.", how)
 	case listens >= rules.hi+s.timeToLetGo():
@@ -36,19 +36,19 @@ func stopping(s scene) cell.Prediction {
 		p = window(upTo(rules.hi).after(cell.FromIntake), end.after(cell.FromDeletion),
 			"The pod listens for only %s after its deletion, and a node may route to it for %s, so requests in between can fail.", how, rules.hi)
 	}
-	p.Each = s.fault.Kind != "pod-deletion"
+	p.Each = !s.does.DeletesTarget()
 	p.Propagation = rules.rounded()
 	return p
 }
 
 // deletesSeveral reports whether other endpoint changes come close before a deletion.
 func (s scene) deletesSeveral() bool {
-	switch s.fault.Kind {
-	case "rolling-update", "autoscale":
+	switch {
+	case s.does.Rolls(), s.does.Autoscales():
 		return true
-	case "scale-in":
+	case s.does.ScalesIn():
 		return s.fault.To > 0 && s.replicas-s.fault.To > 1
-	case "node-drain":
+	case s.does.Drains():
 		return s.replicas > max(1, s.Nodes-1)
 	}
 	return false

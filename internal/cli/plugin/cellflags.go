@@ -60,7 +60,7 @@ func replay(parsed, onto *pflag.FlagSet) (err error) {
 func bindClients(flags *pflag.FlagSet, clients *cell.Clients) {
 	grouped(flags, groupClients, func(f *pflag.FlagSet) {
 		f.Float64Var(&clients.Rate, "rate", clients.Rate, "requests a second from each client; there is one client on each node")
-		f.StringVar((*string)(&clients.Protocol), "protocol", string(clients.Protocol), "http1, h2c, grpc, tcp, websocket, sse or memcached")
+		f.StringVar((*string)(&clients.Protocol), "protocol", string(clients.Protocol), cell.ProtocolChoices())
 		f.IntVar(&clients.Connections, "connections", clients.Connections, "connections that each client keeps; with 0, http1 connects for each request")
 		f.Var(durationFlag{&clients.Timeout}, "timeout", "how long a request may take")
 		f.StringVar(&clients.Path, "path", clients.Path, "the path, and query, of each request")

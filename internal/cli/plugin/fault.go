@@ -125,8 +125,8 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 	flags.StringVar(&options.record, "record", "", "where to write the record (default a new file in "+recordFolder+"/)")
 	flags.StringVarP(&options.output, "output", "o", "table", "table, json, markdown, junit or html; with --dry-run, table, json or yaml")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "print the plan and change nothing; with -o yaml, print the cell")
-	completeFlag(command, "protocol", cobra.FixedCompletions([]string{"http1", "h2c", "grpc", "tcp", "websocket", "sse", "memcached"}, cobra.ShellCompDirectiveNoFileComp))
-	if kind.Name == faults.Exec.Name {
+	completeFlag(command, "protocol", cobra.FixedCompletions(cell.ProtocolNames(), cobra.ShellCompDirectiveNoFileComp))
+	if shown.Spec.Traits().RunsCommand() {
 		takeCommand(command, &options)
 	}
 	return command

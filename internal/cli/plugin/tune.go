@@ -56,7 +56,7 @@ The exit status is 0 if no request fails with the setting, 1 if some do or no sl
 				return fmt.Errorf("--fault: no sleep helps against %q: choose one of %s", c.Spec.Fault.Kind, strings.Join(graceful, ", "))
 			case output != "table" && output != "json":
 				return fmt.Errorf("--output: tune cannot print %q: choose table or json", output)
-			case c.Spec.Clients.Protocol == cell.Memcached:
+			case c.Spec.Clients.Protocol.Traits().Cache:
 				return errors.New("--protocol: tune measures kube-proxy, which a cache's clients seldom use: try a sleep with \"kubectl lab fault pod-deletion --route\"")
 			case options.Extra < 0:
 				return errors.New("--extra-propagation cannot be negative")

@@ -32,7 +32,7 @@ func obstacleOf(ctx context.Context, client kubernetes.Interface, w *workload.Wo
 
 // weigh is obstacleOf's judgement. The strategy is nil unless the workload is a Deployment.
 func weigh(w *workload.Workload, strategy *appsv1.DeploymentStrategy, c cell.Cell) (obstacle string, notes []string) {
-	rolls := c.Spec.Fault.Kind == "rolling-update" && strategy != nil
+	rolls := c.Spec.Traits().Rolls() && strategy != nil
 	switch {
 	case rolls && strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		return w.Ref() + " has the strategy Recreate, which stops every pod before it starts one. Use RollingUpdate.", nil

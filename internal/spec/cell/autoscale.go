@@ -50,7 +50,7 @@ func (a Autoscaler) Target() float64 {
 }
 
 // Autoscales reports whether the fault puts the workload under load and an autoscaler.
-func (s Spec) Autoscales() bool { return s.Fault.Kind == "autoscale" }
+func (s Spec) Autoscales() bool { return s.Traits().Autoscales() }
 
 // Loads returns the schedule of an autoscale fault, with each step's duration.
 func (s Spec) Loads() []faults.Load {

@@ -10,7 +10,7 @@ func ForFault(fault faults.Spec) Cell {
 	c.Spec.Fault = fault
 	server, clients := c.Spec.Server, &c.Spec.Clients
 
-	needs := fault.Needs()
+	needs, does := fault.Needs(), c.Spec.Traits()
 	c.Spec.Cluster.Workers = needs.Workers
 	if needs.Kept {
 		clients.Connections = 1
@@ -21,31 +21,31 @@ func ForFault(fault faults.Spec) Cell {
 		c.Spec.Runs = 5 // each run also waits for the Service to fill again
 	}
 	// Latency is about a slow server, which quick checks would take for a broken one.
-	if (needs.Dependency || needs.BuiltIn) && fault.Kind != "latency" {
+	if (needs.Dependency || needs.BuiltIn) && does.Harm != faults.OpDelay {
 		server.quicken()
 	}
 
-	switch fault.Kind {
-	case "scale-in":
+	switch {
+	case does.ScalesIn():
 		server.Replicas = max(3, fault.To+1)
-	case "autoscale":
+	case does.Autoscales():
 		// At rest one replica must stay well under its target, even on a slow machine.
 		server.Replicas, clients.Rate, c.Spec.Runs = 1, 20, 2
-	case "latency":
+	case does.Harm == faults.OpDelay:
 		clients.Connections = 8
-	case "liveness-restart":
+	case does.Harm == faults.OpFailLiveness:
 		server.Health.DeadAfter = 0
 		server.Liveness = Probe{Period: Second, Threshold: 3, Timeout: Second}
 		c.Spec.Runs = 4
-	case "crash", "oom-kill", "rollout", "peer-gone-without-close":
+	case does.Restarts(), does.RemovesDependency():
 		c.Spec.Runs = 4 // each run waits for new pods
-	case "exec":
+	case does.RunsCommand():
 		c.Spec.Runs = 1 // most commands change nothing the second time
-	case "authorization-policy":
+	case does.Denies():
 		c.Spec.Runs = 4 // each run waits out istiod's longest delay
-	case "ztunnel-restart", "certificate-expiry":
+	case needs.Ztunnel:
 		clients.Protocol, c.Spec.Runs = H2C, 2
-	case "zone-loss":
+	case does.LosesNode():
 		c.Spec.Runs = 2
 	}
 	return c

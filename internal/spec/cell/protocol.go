@@ -66,11 +66,16 @@ var Protocols = func() (all []Protocol) {
 	return all
 }()
 
+// ProtocolNames lists them all as text.
+func ProtocolNames() (names []string) {
+	for _, row := range protocols {
+		names = append(names, string(row.name))
+	}
+	return names
+}
+
 // ProtocolChoices lists them all in words.
 func ProtocolChoices() string {
-	var names []string
-	for _, name := range Protocols {
-		names = append(names, string(name))
-	}
+	names := ProtocolNames()
 	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }

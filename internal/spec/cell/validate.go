@@ -60,7 +60,7 @@ func (s Spec) validate(f field) {
 		s.Expect.validate(f.at("expect"))
 		s.validateClaims(f.at("expect"))
 	}
-	if s.Calibrates && s.Fault.Kind != "pod-deletion" && s.Fault.Kind != "authorization-policy" {
+	if harm := s.Traits().Harm; s.Calibrates && harm != faults.OpDelete && harm != faults.OpDeny {
 		f.at("calibrates").wrong("only a pod-deletion or an authorization-policy measures propagation")
 	}
 	f.at("runs").count(s.Runs, 1, 1000)
@@ -196,7 +196,7 @@ func (s Spec) validateFault(spec field) {
 		spec.at("workload.dependency").wrong("%s hits a dependency: name its Service here, or with --dependency", s.Fault.Kind)
 	case needs.BuiltIn && s.Workload != nil:
 		f.at("kind").wrong("%s makes the server's own health check fail, which only the built-in server can be told to do: try app-stall", s.Fault.Kind)
-	case s.Fault.Kind == "scale-in" && s.Server != nil && max(s.Fault.To, 1) >= s.Server.Replicas:
+	case s.Traits().ScalesIn() && s.Server != nil && max(s.Fault.To, 1) >= s.Server.Replicas:
 		spec.at("server.replicas").wrong("there is no scale-in from %d to %d: start from more", s.Server.Replicas, max(s.Fault.To, 1))
 	}
 	if needs.Kept && s.Clients.Kept() == 0 {

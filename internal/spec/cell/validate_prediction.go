@@ -121,7 +121,7 @@ func (c Count) validate(f field) {
 // validateClaims checks that the cell records what its prediction is about.
 func (s Spec) validateClaims(f field) {
 	switch {
-	case s.Expect.Kind == Keys && s.Clients.Protocol != Memcached:
+	case s.Expect.Kind == Keys && !s.Clients.Protocol.Traits().Cache:
 		f.at("kind").wrong("only memcached clients count keys: set the protocol to memcached")
 	case s.Expect.Kind == Scales && !s.Autoscales():
 		f.at("kind").wrong("only the fault autoscale has a load for the replicas to follow")

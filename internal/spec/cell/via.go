@@ -3,7 +3,6 @@ package cell
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -49,8 +48,7 @@ func (s Spec) validateVia(f field) {
 	if _, err := ParseVia(s.Workload.Via); err != nil {
 		f.wrong("%v", err)
 	}
-	hitsPackets := slices.Contains([]string{"blackhole", "rst", "latency"}, s.Fault.Kind) && (s.Fault.Of == "replicas" || s.Fault.Of == "target")
-	if hitsPackets || s.Fault.Middlebox > 0 {
+	if s.Traits().HarmsClientPackets() {
 		f.wrong("this %s harms the packets between the clients and the pods, and with a proxy there are none: leave the proxy out", s.Fault.Kind)
 	}
 }
