@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 )
@@ -66,12 +64,11 @@ func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*C
 func unreadyOf(ctx context.Context, client kubernetes.Interface, controllers []*Controller) ([]*Controller, error) {
 	var unready []*Controller
 	for _, c := range controllers {
-		status, err := c.status(ctx, client)
+		now, err := c.Read(ctx, client)
 		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", c.Ref(), err)
+			return nil, err
 		}
-		c.Replicas, c.Selector = int(status.wanted), status.selector
-		if !status.current || status.ready != status.wanted {
+		if c.Replicas, c.Selector = now.Replicas, now.Selector; !now.Settled {
 			unready = append(unready, c)
 		}
 	}
@@ -101,59 +98,4 @@ func (c *Controller) Pods(ctx context.Context, client kubernetes.Interface) ([]c
 		return nil, fmt.Errorf("list the pods of %s: %w", c.Ref(), err)
 	}
 	return pods.Items, nil
-}
-
-// rollout is how far a controller has come.
-type rollout struct {
-	wanted, ready int32
-	// current says that the counts are of the latest spec, and that no pod awaits an update.
-	current  bool
-	selector map[string]string
-}
-
-func (c *Controller) status(ctx context.Context, client kubernetes.Interface) (rollout, error) {
-	apps := client.AppsV1()
-	switch c.Kind {
-	case StatefulSet:
-		s, err := apps.StatefulSets(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
-		if err != nil {
-			return rollout{}, err
-		}
-		strategy := s.Spec.UpdateStrategy
-		byHand := strategy.Type == appsv1.OnDeleteStatefulSetStrategyType ||
-			strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0
-		wanted := ptr.Deref(s.Spec.Replicas, 1)
-		return rollout{wanted, s.Status.ReadyReplicas, s.Status.ObservedGeneration >= s.Generation && (byHand || s.Status.UpdatedReplicas == wanted),
-			Flatten(s.Spec.Selector, s.Spec.Template.Labels)}, nil
-	case ReplicaSet:
-		r, err := apps.ReplicaSets(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
-		if err != nil {
-			return rollout{}, err
-		}
-		return rollout{ptr.Deref(r.Spec.Replicas, 1), r.Status.ReadyReplicas, r.Status.ObservedGeneration >= r.Generation,
-			Flatten(r.Spec.Selector, r.Spec.Template.Labels)}, nil
-	case ReplicationController:
-		r, err := client.CoreV1().ReplicationControllers(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
-		if err != nil {
-			return rollout{}, err
-		}
-		return rollout{ptr.Deref(r.Spec.Replicas, 1), r.Status.ReadyReplicas, r.Status.ObservedGeneration >= r.Generation, r.Spec.Selector}, nil
-	case DaemonSet:
-		d, err := apps.DaemonSets(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
-		if err != nil {
-			return rollout{}, err
-		}
-		byHand := d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
-		wanted := d.Status.DesiredNumberScheduled
-		return rollout{wanted, d.Status.NumberReady, d.Status.ObservedGeneration >= d.Generation && (byHand || d.Status.UpdatedNumberScheduled == wanted),
-			Flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
-	}
-	d, err := apps.Deployments(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
-	if err != nil {
-		return rollout{}, err
-	}
-	wanted := ptr.Deref(d.Spec.Replicas, 1)
-	rolled := d.Spec.Paused || d.Status.UpdatedReplicas == wanted && d.Status.Replicas == wanted
-	return rollout{wanted, d.Status.ReadyReplicas, d.Status.ObservedGeneration >= d.Generation && rolled,
-		Flatten(d.Spec.Selector, d.Spec.Template.Labels)}, nil
 }

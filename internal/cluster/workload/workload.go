@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
@@ -55,21 +54,6 @@ func (k Kind) IsController() bool { return k != service && aliases[k] != nil }
 // RollsOut reports whether a change of the template replaces the pods.
 func (k Kind) RollsOut() bool { return k != ReplicaSet && k != ReplicationController }
 
-// Controller is what the kinds of controller have in common.
-type Controller struct {
-	Kind            Kind
-	Namespace, Name string
-	// Selector picks the controller's pods.
-	Selector map[string]string
-	Replicas int
-	Template corev1.PodTemplateSpec
-	// MinReady is its minReadySeconds.
-	MinReady cell.Duration
-}
-
-// Ref returns the controller's name as kubectl takes it, such as deploy/shop.
-func (c *Controller) Ref() string { return aliases[c.Kind][0] + "/" + c.Name }
-
 // Workload is a controller together with the way that clients reach it.
 type Workload struct {
 	Controller
@@ -91,7 +75,7 @@ func ResolveFor(ctx context.Context, client kubernetes.Interface, namespace stri
 	if err != nil {
 		return nil, err
 	}
-	controllers, err := listControllers(ctx, client, namespace)
+	controllers, err := List(ctx, client, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +120,7 @@ func ResolveDependency(ctx context.Context, client kubernetes.Interface, namespa
 			namespace = before
 		}
 	}
-	controllers, err := listControllers(ctx, client, namespace)
+	controllers, err := List(ctx, client, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -169,59 +153,10 @@ func ParseRef(ref string) (Kind, string, error) {
 	return "", "", fmt.Errorf("the lab cannot test a %q: name a Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController or Service, such as deploy/shop", typeName)
 }
 
-func listControllers(ctx context.Context, client kubernetes.Interface, namespace string) ([]*Controller, error) {
-	var all []*Controller
-	add := func(kind Kind, name string, selector *metav1.LabelSelector, replicas, minReady int32, template corev1.PodTemplateSpec) {
-		all = append(all, &Controller{
-			Kind: kind, Namespace: namespace, Name: name,
-			Selector: Flatten(selector, template.Labels), Replicas: int(replicas), Template: template, MinReady: cell.Duration(minReady) * cell.Second,
-		})
-	}
-	apps := client.AppsV1()
-	deployments, err := apps.Deployments(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("list the Deployments of namespace %q: %w", namespace, err)
-	}
-	for _, d := range deployments.Items {
-		add(Deployment, d.Name, d.Spec.Selector, ptr.Deref(d.Spec.Replicas, 1), d.Spec.MinReadySeconds, d.Spec.Template)
-	}
-	statefulSets, err := apps.StatefulSets(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("list the StatefulSets of namespace %q: %w", namespace, err)
-	}
-	for _, s := range statefulSets.Items {
-		add(StatefulSet, s.Name, s.Spec.Selector, ptr.Deref(s.Spec.Replicas, 1), s.Spec.MinReadySeconds, s.Spec.Template)
-	}
-	daemonSets, err := apps.DaemonSets(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("list the DaemonSets of namespace %q: %w", namespace, err)
-	}
-	for _, d := range daemonSets.Items {
-		add(DaemonSet, d.Name, d.Spec.Selector, d.Status.DesiredNumberScheduled, d.Spec.MinReadySeconds, d.Spec.Template)
-	}
-	replicaSets, err := apps.ReplicaSets(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("list the ReplicaSets of namespace %q: %w", namespace, err)
-	}
-	for _, r := range replicaSets.Items {
-		if metav1.GetControllerOf(&r) == nil { // an owner would undo any change
-			add(ReplicaSet, r.Name, r.Spec.Selector, ptr.Deref(r.Spec.Replicas, 1), r.Spec.MinReadySeconds, r.Spec.Template)
-		}
-	}
-	legacy, err := client.CoreV1().ReplicationControllers(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("list the ReplicationControllers of namespace %q: %w", namespace, err)
-	}
-	for _, r := range legacy.Items {
-		add(ReplicationController, r.Name, metav1.SetAsLabelSelector(r.Spec.Selector), ptr.Deref(r.Spec.Replicas, 1), r.Spec.MinReadySeconds,
-			ptr.Deref(r.Spec.Template, corev1.PodTemplateSpec{}))
-	}
-	return all, nil
-}
-
 // Flatten turns a selector into plain labels. An expression becomes the value that the template gives its key.
 func Flatten(selector *metav1.LabelSelector, template map[string]string) map[string]string {
 	flat := map[string]string{}
+	selector = cmp.Or(selector, &metav1.LabelSelector{})
 	maps.Copy(flat, selector.MatchLabels)
 	for _, expression := range selector.MatchExpressions {
 		if value, has := template[expression.Key]; has {

@@ -7,14 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
-	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
@@ -83,37 +81,15 @@ func (f *Fault) checkStrategy(ctx context.Context) error {
 	if !f.does(faults.OpRoll, faults.Replicas) {
 		return nil
 	}
-	w, apps := f.scene.Workload, f.scene.Client.AppsV1()
+	w := f.scene.Workload
 	if !w.Kind.RollsOut() {
 		return fmt.Errorf("a new template replaces no pod of %s: try pod-deletion", w.Ref())
 	}
-	onDelete := fmt.Errorf("%s updates only OnDelete, so a new template replaces no pod: try pod-deletion", w.Ref())
-	switch w.Kind {
-	case workload.Deployment:
-		d, err := apps.Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		if err == nil && d.Spec.Paused {
-			return fmt.Errorf(`%s is paused: run "kubectl rollout resume %[1]s" first`, w.Ref())
-		}
-		return err
-	case workload.StatefulSet:
-		s, err := apps.StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		if s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-			return onDelete
-		}
-		if rolling := s.Spec.UpdateStrategy.RollingUpdate; rolling != nil && rolling.Partition != nil && *rolling.Partition > 0 {
-			return fmt.Errorf("%s has a partition of %d, which holds back that many pods: set it to 0 first", w.Ref(), *rolling.Partition)
-		}
-		return nil
-	default:
-		d, err := apps.DaemonSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		if err == nil && d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-			return onDelete
-		}
-		return err
+	now, err := w.Read(ctx, f.scene.Client)
+	if err == nil && now.Held != "" {
+		return errors.New(now.Held)
 	}
+	return err
 }
 
 func (f *Fault) checkScaleIn(ctx context.Context) error {
@@ -122,11 +98,11 @@ func (f *Fault) checkScaleIn(ctx context.Context) error {
 	if w.Kind != workload.StatefulSet || !scales {
 		return nil
 	}
-	s, err := f.scene.Client.AppsV1().StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	now, err := w.Read(ctx, f.scene.Client)
 	if err != nil {
 		return err
 	}
-	return checkKeepsClaims(s)
+	return checkKeepsClaims(now)
 }
 
 // checkMemoryLimit reads a pod, since a LimitRange may have given it what the template lacks.
@@ -169,41 +145,24 @@ func (f *Fault) checkDependency(ctx context.Context) error {
 
 // findScalable finds the one Deployment or StatefulSet behind the dependency's Service.
 func (f *Fault) findScalable(ctx context.Context, scope wire.Scope, selector labels.Selector) error {
-	apps := f.scene.Client.AppsV1()
-	deployments, err := apps.Deployments(scope.Namespace).List(ctx, metav1.ListOptions{})
+	all, err := workload.List(ctx, f.scene.Client, scope.Namespace)
 	if err != nil {
 		return err
 	}
-	statefulSets, err := apps.StatefulSets(scope.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	var found []undo.Object
-	for _, d := range deployments.Items {
-		if selector.Matches(labels.Set(d.Spec.Template.Labels)) {
-			found = append(found, undo.Object{Kind: undo.Deployment, Namespace: d.Namespace, Name: d.Name})
-		}
-	}
-	for _, s := range statefulSets.Items {
-		if selector.Matches(labels.Set(s.Spec.Template.Labels)) {
-			if err := checkKeepsClaims(&s); err != nil {
-				return err
-			}
-			found = append(found, undo.Object{Kind: undo.StatefulSet, Namespace: s.Namespace, Name: s.Name})
-		}
-	}
+	found := slices.DeleteFunc(all, func(c *workload.Controller) bool {
+		return c.Kind != workload.Deployment && c.Kind != workload.StatefulSet || !selector.Matches(labels.Set(c.Template.Labels))
+	})
 	if len(found) != 1 {
 		return fmt.Errorf("it scales the dependency to zero, and svc/%s has %d Deployments or StatefulSets behind it, not one: try blackhole or freeze-process",
 			scope.Service, len(found))
 	}
-	f.dependency = found[0]
-	return nil
+	f.dependency = ObjectOf(found[0])
+	return checkKeepsClaims(found[0])
 }
 
 // checkKeepsClaims refuses to scale a StatefulSet that would lose its data by it.
-func checkKeepsClaims(s *appsv1.StatefulSet) error {
-	policy := s.Spec.PersistentVolumeClaimRetentionPolicy
-	if len(s.Spec.VolumeClaimTemplates) > 0 && policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+func checkKeepsClaims(s *workload.Controller) error {
+	if s.DeletesClaims {
 		return fmt.Errorf("sts/%s deletes its volume claims when it is scaled down, which cannot be undone: set whenScaled to Retain first", s.Name)
 	}
 	return nil

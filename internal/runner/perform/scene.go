@@ -82,10 +82,12 @@ func New(ctx context.Context, scene Scene, plan faults.Plan) (*Fault, error) {
 	return f, nil
 }
 
-func (f *Fault) workloadObject() undo.Object {
-	w := f.scene.Workload
-	return undo.Object{Kind: undo.Kind(w.Kind), Namespace: w.Namespace, Name: w.Name}
+// ObjectOf names a controller for an undo.
+func ObjectOf(c *workload.Controller) undo.Object {
+	return undo.Object{Kind: undo.Kind(c.Kind), Namespace: c.Namespace, Name: c.Name}
 }
+
+func (f *Fault) workloadObject() undo.Object { return ObjectOf(&f.scene.Workload.Controller) }
 
 func (f *Fault) replicasIn(state *observed.State) []*lines.Pod {
 	return state.Select(f.scene.Workload.Namespace, f.scene.Workload.Selector)

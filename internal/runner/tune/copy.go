@@ -118,10 +118,7 @@ func (c *copies) prepare(ctx context.Context, side string, setting Setting) (ref
 		return "", "", err
 	}
 	r := relabel(name, w.Template.Labels, selectors, precious)
-	controller, err := copyController(ctx, client, w, r, r.template(&w.Template, setting))
-	if err != nil {
-		return "", "", fmt.Errorf("copy %s: %w", w.Ref(), err)
-	}
+	controller := copyController(w, r, r.template(&w.Template, setting))
 	port := w.Port
 	port.NodePort = 0
 	frontend := &corev1.Service{ObjectMeta: labparts.Meta(w.Namespace, name), Spec: corev1.ServiceSpec{
@@ -196,33 +193,23 @@ func selectorsAround(ctx context.Context, client kubernetes.Interface, w *worklo
 }
 
 // copyController returns the controller with its strategy and its count, around other pods.
-func copyController(ctx context.Context, client kubernetes.Interface, w *workload.Workload, r relabelling, template corev1.PodTemplateSpec) (runtime.Object, error) {
-	apps, meta := client.AppsV1(), labparts.Meta(w.Namespace, r.name)
+func copyController(w *workload.Workload, r relabelling, template corev1.PodTemplateSpec) runtime.Object {
+	meta := labparts.Meta(w.Namespace, r.name)
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{copyLabel: r.name}}
-	switch w.Kind {
-	case workload.StatefulSet:
-		s, err := apps.StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		if err != nil {
-			return nil, err
-		}
-		s.Spec.Selector, s.Spec.Template, s.Spec.ServiceName = selector, template, r.name
+	switch original := w.Object.DeepCopyObject().(type) {
+	case *appsv1.StatefulSet:
+		spec := original.Spec
+		spec.Selector, spec.Template, spec.ServiceName = selector, template, r.name
 		// The copy's claims are new and empty, and go with it.
-		s.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
+		spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
 			WhenDeleted: appsv1.DeletePersistentVolumeClaimRetentionPolicyType, WhenScaled: appsv1.RetainPersistentVolumeClaimRetentionPolicyType,
 		}
-		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: s.Spec}, nil
-	case workload.DaemonSet:
-		d, err := apps.DaemonSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		if err != nil {
-			return nil, err
-		}
-		d.Spec.Selector, d.Spec.Template = selector, template
-		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: d.Spec}, nil
+		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: spec}
+	case *appsv1.DaemonSet:
+		original.Spec.Selector, original.Spec.Template = selector, template
+		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: original.Spec}
 	}
-	d, err := apps.Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	d.Spec.Selector, d.Spec.Template, d.Spec.Paused = selector, template, false
-	return &appsv1.Deployment{ObjectMeta: meta, Spec: d.Spec}, nil
+	spec := w.Object.(*appsv1.Deployment).Spec // obstacleOf has refused the other kinds
+	spec.Selector, spec.Template, spec.Paused = selector, template, false
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: spec}
 }

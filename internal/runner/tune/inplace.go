@@ -6,6 +6,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 )
 
 // inPlace tries each side on the workload itself, which rolls out at every switch.
@@ -17,9 +18,7 @@ type inPlace struct {
 	changed []undo.Path
 }
 
-func (p *inPlace) object() undo.Object {
-	return undo.Object{Kind: undo.Kind(p.original.Kind), Namespace: p.original.Namespace, Name: p.original.Name}
-}
+func (p *inPlace) object() undo.Object { return perform.ObjectOf(&p.original.Controller) }
 
 func (p *inPlace) prepare(ctx context.Context, _ string, setting Setting) (ref, service string, err error) {
 	return p.original.Ref(), p.original.Service.Name, p.activate(ctx, setting)

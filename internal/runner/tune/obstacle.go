@@ -1,29 +1,22 @@
 package tune
 
 import (
-	"context"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
 // obstacleOf says why no sleep can end the losses of a cell's fault, and notes what a sleep will leave open.
-func obstacleOf(ctx context.Context, client kubernetes.Interface, w *workload.Workload, c cell.Cell) (obstacle string, notes []string, err error) {
+func obstacleOf(w *workload.Workload, c cell.Cell) (obstacle string, notes []string, err error) {
 	if !w.Kind.RollsOut() {
 		return "", nil, fmt.Errorf("a new template replaces no pod of %s, so no sleep can be tried on it: make it a Deployment", w.Ref())
 	}
 	var strategy *appsv1.DeploymentStrategy
-	if w.Kind == workload.Deployment {
-		d, err := client.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		if err != nil {
-			return "", nil, fmt.Errorf("read %s: %w", w.Ref(), err)
-		}
+	if d, is := w.Object.(*appsv1.Deployment); is {
 		strategy = &d.Spec.Strategy
 	}
 	obstacle, notes = weigh(w, strategy, c)

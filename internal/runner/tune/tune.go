@@ -100,7 +100,7 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*Outcom
 	if err := await(ctx); err != nil {
 		return t.Outcome, err
 	}
-	if t.Obstacle, t.Notes, err = obstacleOf(ctx, client, w, options.Cell); err != nil || t.Obstacle != "" {
+	if t.Obstacle, t.Notes, err = obstacleOf(w, options.Cell); err != nil || t.Obstacle != "" {
 		return t.Outcome, err
 	}
 	if t.Via != "" && !options.InPlace {
