@@ -1,9 +1,6 @@
 package runner
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"cmp"
 	"context"
 	"errors"
@@ -18,7 +15,10 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -55,7 +55,7 @@ func (e *Experiment) Step(ctx context.Context) error {
 		return err
 	}
 	e.lastRun = run
-	e.count(judge.Assess(&e.header, run), time.Since(began))
+	e.count(judge.Assess(history.New(&e.header, run)), time.Since(began))
 	return nil
 }
 
@@ -317,7 +317,7 @@ func (e *Experiment) outlastWindows(ctx context.Context, closing record.Closing)
 		return 0, err
 	}
 	closing.End = now
-	search := judge.NewSearch(&e.header, e.feed.soFar(closing))
+	search := judge.NewSearch(history.New(&e.header, e.feed.soFar(closing)))
 	until := now
 	for _, window := range search.Windows() {
 		if !math.IsInf(window.High, 1) {

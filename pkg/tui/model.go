@@ -236,8 +236,8 @@ func (m *model) findCause() tea.Cmd {
 		return nil
 	}
 	m.asked = m.run.failure
-	header, run, failure := m.current().Header, m.framed.Full, m.run.failure
-	return func() tea.Msg { return causeMsg{failure, explain.Request(header, run, failure)} }
+	run, failure := m.framed.Full, m.run.failure
+	return func() tea.Msg { return causeMsg{failure, explain.Request(run, failure)} }
 }
 
 // active is the growing cell that the lab last turned to, or nil.

@@ -18,6 +18,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -81,7 +82,7 @@ func TestARunShowsItsLanesAndWalksItsFailures(t *testing.T) {
 	u := start(t, browsing, live.Open(folder(t)), 80, 24)
 	u.sees("3 cells")
 	run := sample.Run(0, 2)
-	cause := explain.Request(sample.Header("window"), run, &run.Requests[102])
+	cause := explain.Request(history.New(sample.Header("window"), run), &run.Requests[102])
 	u.presses("G", "enter", "enter").sees("window › run 1", "fault ●", "pod shop-old", "EndpointSlice", "rules worker ─", "═", "rules worker2",
 		"predicted failures ░", "client worker", "×", "client worker2", "× 1 of 2 +20.00 ms refused after 0.8 ms, from worker", "Cause: "+cause.Summary)
 	u.presses("n").sees("× 2 of 2 +40.00 ms")

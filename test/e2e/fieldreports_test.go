@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -87,7 +88,7 @@ func (f examples) run(t *testing.T, name string, check func(*testing.T, measurem
 		t.Logf("%d of %d requests failed: %+v\n%s\n%s", m.Failures, m.Requests, m.Causes, strings.Join(m.Warnings, "\n"), m.Stderr)
 		var runs []*record.Run
 		m.Header, runs = readRecord(t, m.File)
-		m.Runs = slices.DeleteFunc(runs, func(run *record.Run) bool { return !judge.Assess(m.Header, run).Counted() })
+		m.Runs = slices.DeleteFunc(runs, func(run *record.Run) bool { return !judge.Assess(history.New(m.Header, run)).Counted() })
 		if len(m.Runs) != f.cells[i].Spec.Runs {
 			t.Fatalf("only %d runs count", len(m.Runs))
 		}
@@ -116,7 +117,7 @@ func wantRightCauses(t *testing.T, m measurement, right truth) map[string]int {
 	counts, wrong := map[string]int{}, map[string]int{}
 	mistakes := 0
 	for _, run := range m.Runs {
-		for request, cause := range explain.Each(m.Header, run) {
+		for request, cause := range explain.Each(history.New(m.Header, run)) {
 			if counts[cause]++; !slices.Contains(right(run, request), cause) {
 				wrong[fmt.Sprint(request.Outcome, " as ", cause)]++
 				mistakes++
@@ -293,7 +294,7 @@ func TestFieldReport11NodeLoss(t *testing.T) {
 	reports.run(t, "node-loss.pooled", loses(causeSilentNode, always(causeSilentNode)))
 	reports.run(t, "node-loss.patient", func(t *testing.T, m measurement) {
 		loses(causeSilentNode, always(causeSilentNode))(t, m)
-		for request := range explain.Each(m.Header, m.Runs[0]) {
+		for request := range explain.Each(history.New(m.Header, m.Runs[0])) {
 			if request.T+request.Duration > droppedAt(t, m.Runs[0], request.Node) && request.Reused {
 				return
 			}

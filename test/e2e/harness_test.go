@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
@@ -175,7 +176,7 @@ func fault(t *testing.T, args ...string) measurement {
 	var runs []*record.Run
 	m.Header, runs = readRecord(t, path)
 	for _, run := range runs {
-		if judge.Assess(m.Header, run).Counted() {
+		if judge.Assess(history.New(m.Header, run)).Counted() {
 			m.Runs = append(m.Runs, run)
 		}
 	}

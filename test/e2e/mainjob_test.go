@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -93,7 +94,7 @@ func TestDeletionRefusesRequestsUntilEachNodeCommits(t *testing.T) {
 	m.wantStatus(t, 1)
 	refused := 0
 	for i, run := range m.Runs {
-		search := judge.NewSearch(m.Header, run)
+		search := judge.NewSearch(history.New(m.Header, run))
 		closed := search.Intake(run.Target.Pod)
 		if closed == nil {
 			t.Fatalf("run %d: the listener's close is not in the record", i)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -45,7 +46,7 @@ func stallOnePod(t *testing.T, args ...string) stalledRun {
 	}
 	s := stalledRun{
 		Run: run, start: stall[0].T, end: stall[1].T,
-		onTarget: map[clientPort][]lines.Request{}, failures: judge.NewSearch(m.Header, run).Failures(),
+		onTarget: map[clientPort][]lines.Request{}, failures: judge.NewSearch(history.New(m.Header, run)).Failures(),
 	}
 	byConnection := map[clientPort][]lines.Request{}
 	for _, r := range run.Requests {

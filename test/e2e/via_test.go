@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -45,7 +46,7 @@ func wantCauses(t *testing.T, m measurement, allowed map[lines.Outcome][]string)
 			if r.Outcome == lines.OK || r.T < run.Start || r.T > run.End {
 				continue
 			}
-			cause := explain.Request(m.Header, run, &run.Requests[i])
+			cause := explain.Request(history.New(m.Header, run), &run.Requests[i])
 			if seen[fmt.Sprint(r.Outcome, " ", cause.Name)]++; !slices.Contains(allowed[r.Outcome], cause.Name) {
 				t.Errorf("%s has the cause %s: %s", r.Outcome, cause.Name, cause.Evidence)
 			}

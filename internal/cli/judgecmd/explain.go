@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
@@ -18,7 +19,9 @@ prediction, each run's check, and what the record was measured on. The exit stat
 		Args:    needRecords,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			options := format.Options()
-			options.NoTimeline = options.NoTimeline && format != report.Table
+			if format == report.Table {
+				options.Draw = timeline.Summary
+			}
 			return judgePaths(cmd, paths, options, func(batch analysis.Batch) error {
 				if format == report.Table {
 					return report.Explain(cmd.OutOrStdout(), batch.Results)

@@ -146,7 +146,7 @@ func judgePaths(cmd *cobra.Command, paths []string, options analysis.Options, sh
 
 // single analyses a path that must hold exactly one record.
 func single(cmd *cobra.Command, path string) (*analysis.Result, error) {
-	batch, err := analyse(cmd, []string{path}, analysis.Options{NoTimeline: true})
+	batch, err := analyse(cmd, []string{path}, analysis.Options{})
 	switch {
 	case err != nil:
 		return nil, err

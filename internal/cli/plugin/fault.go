@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/usercommand"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
@@ -179,7 +180,7 @@ func (e *env) runFault(ctx context.Context, c cell.Cell, manifests manifest.Set,
 // analysisFor says what the result of one cell must keep. Its table is the summary, with a timeline.
 func analysisFor(format report.Format) analysis.Options {
 	if format == report.Table {
-		return analysis.Options{}
+		return analysis.Options{Draw: timeline.Summary}
 	}
 	return format.Options()
 }

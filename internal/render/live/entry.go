@@ -13,9 +13,10 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
-var keepAll = analysis.Options{KeepRuns: true, NoTimeline: true}
+var keepAll = analysis.Options{KeepRuns: true}
 
 // entry is the reading of one file.
 type entry struct {
@@ -179,10 +180,10 @@ func (c *Cell) refresh(analyzer *analysis.Analyzer, f *record.Follower, judged b
 	if !f.Open {
 		return
 	}
-	// The assembler only appends, so a copy of the run as it stands stays as it is.
-	soFar := *f.Run
-	open := &Run{Open: true, CutShort: f.State == record.Died, Timeline: timeline.New(f.Header, &soFar)}
-	open.Full, open.Warmup, open.Requests, open.Failures = &soFar, soFar.Warmup, open.Timeline.Requests, len(open.Timeline.Failures)
+	// The assembler only appends, so the history of the run as it stands stays as it is.
+	soFar := history.New(f.Header, f.Run)
+	open := &Run{Open: true, CutShort: f.State == record.Died, Timeline: timeline.New(soFar)}
+	open.Full, open.Warmup, open.Requests, open.Failures = soFar, soFar.Warmup, open.Timeline.Requests, len(open.Timeline.Failures)
 	if !open.Warmup {
 		open.Number = c.Verdict.Counted + c.Verdict.Voided + 1
 	}
@@ -193,7 +194,7 @@ func (c *Cell) refresh(analyzer *analysis.Analyzer, f *record.Follower, judged b
 func (c *Cell) adopt(result *analysis.Result) {
 	c.Runs = slices.Clip(c.Runs[:len(c.Result.Runs)])
 	for _, run := range result.Runs[len(c.Runs):] {
-		c.Runs = append(c.Runs, &Run{Run: run, Timeline: timeline.New(result.Header, run.Full)})
+		c.Runs = append(c.Runs, &Run{Run: run, Timeline: timeline.New(run.Full)})
 	}
 	c.Result = *result
 	if median := result.Median(); median != nil {

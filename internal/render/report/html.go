@@ -109,7 +109,7 @@ func htmlRunOf(r *analysis.Result, run *analysis.Run) htmlRun {
 	if run.Full == nil {
 		return h
 	}
-	t := timeline.New(r.Header, run.Full)
+	t := timeline.New(run.Full)
 	if t.Requests+len(t.Events) == 0 {
 		return h
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
@@ -31,11 +32,11 @@ type writer struct {
 }
 
 var writers = []writer{
-	{Table, writeTable, analysis.Options{NoTimeline: true}},
-	{JSON, writeJSON, analysis.Options{NoTimeline: true}},
-	{Markdown, writeMarkdown, analysis.Options{NoTimeline: true}},
-	{JUnit, writeJUnit, analysis.Options{}},
-	{HTML, writeHTML, analysis.Options{KeepRuns: true, NoTimeline: true}},
+	{Table, writeTable, analysis.Options{}},
+	{JSON, writeJSON, analysis.Options{}},
+	{Markdown, writeMarkdown, analysis.Options{}},
+	{JUnit, writeJUnit, analysis.Options{Draw: timeline.Summary}},
+	{HTML, writeHTML, analysis.Options{KeepRuns: true}},
 }
 
 // Formats lists the names of the formats.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -56,12 +57,11 @@ func bounds(sorted []float64, s Span) (from, to int) {
 }
 
 // indexRequests keeps the requests that the judge counts: those that started within the run.
-func (t *Timeline) indexRequests(run *record.Run) {
-	open := run.End <= run.Start
+func (t *Timeline) indexRequests(run *history.History) {
 	byPod := map[string]*Client{}
 	for i := range run.Requests {
 		request := &run.Requests[i]
-		if request.T < run.Start || !open && request.T > run.End {
+		if request.T < run.Start || !run.Open() && request.T > run.End {
 			continue
 		}
 		client := byPod[request.Client]
@@ -107,13 +107,15 @@ func (c *Client) index() {
 // connectionLanes has one lane if a kept connection ended during the run.
 func (s *scene) connectionLanes() []Lane {
 	lane := Lane{Kind: ConnectionsLane}
-	for _, line := range s.lines {
-		if socket, ok := line.(*lines.Socket); ok && socket.What == "close" {
+	sockets := record.Of[*lines.Socket](&s.Run)
+	slices.SortStableFunc(sockets, func(a, b *lines.Socket) int { return cmp.Compare(a.T, b.T) })
+	for _, socket := range sockets {
+		if socket.What == "close" {
 			detail := fmt.Sprintf("closed at %s port %d", cmp.Or(socket.Node, socket.Client), socket.LocalPort)
 			if socket.Error != "" {
 				detail += ": " + socket.Error
 			}
-			lane.add(s.run.Start, Step{T: socket.T, Label: "closed", Detail: detail})
+			lane.add(s.Start, Step{T: socket.T, Label: "closed", Detail: detail})
 		}
 	}
 	if len(lane.Steps) == 0 {
@@ -125,14 +127,14 @@ func (s *scene) connectionLanes() []Lane {
 // cacheLanes has one lane if the clients read a cache. It gives the share of
 // the reads that missed, for each second in which that moved by a tenth.
 func (s *scene) cacheLanes() []Lane {
-	if s.header.Cell.Spec.Clients.Protocol != cell.Memcached {
+	if s.Header.Cell.Spec.Clients.Protocol != cell.Memcached {
 		return nil
 	}
 	type reads struct{ all, missed, firstMiss float64 }
 	bySecond := map[float64]reads{}
-	for i := range s.run.Requests {
-		if r := &s.run.Requests[i]; (r.Cache == lines.CacheHit || r.Cache == lines.CacheMiss) && r.T >= s.run.Start {
-			second := s.run.Start + 1000*math.Floor((r.T-s.run.Start)/1000)
+	for i := range s.Requests {
+		if r := &s.Requests[i]; (r.Cache == lines.CacheHit || r.Cache == lines.CacheMiss) && r.T >= s.Start {
+			second := s.Start + 1000*math.Floor((r.T-s.Start)/1000)
 			found := bySecond[second]
 			if found.all++; r.Cache == lines.CacheMiss {
 				found.missed, found.firstMiss = found.missed+1, min(r.T, cmp.Or(found.firstMiss, r.T))
@@ -151,7 +153,7 @@ func (s *scene) cacheLanes() []Lane {
 		if shown = share; share == 0 {
 			step.State = Up
 		}
-		lane.add(s.run.Start, step)
+		lane.add(s.Start, step)
 	}
 	return []Lane{lane}
 }

@@ -5,55 +5,41 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
-// life follows one pod through the lines about it.
+// life draws the pods of one name, which follow each other in a StatefulSet.
 type life struct {
 	lane  Lane
 	start float64
-	// port and container are where the pod serves. Zero values match any.
-	port      int
-	container string
+	pod   *history.Pod
 
 	exists, ready, deleting, closed, signalled bool
-	restarts                                   int
 }
 
 // podLanes has a lane for the target and for each other pod of the workload to
 // which something happened, in the order in which things began to happen.
 func (s *scene) podLanes() []Lane {
-	lives := map[string]*life{}
-	var order []*life
-	born := func(name string, port int) *life {
-		l := &life{lane: Lane{Kind: PodLane, Name: name}, start: s.run.Start, port: port, container: s.header.Subject.Container, restarts: -1}
-		lives[name], order = l, append(order, l)
-		return l
-	}
-	port := 0
-	for _, replica := range s.run.Replicas {
-		port = replica.Port
-		l := born(replica.Pod, port)
-		l.exists, l.ready, l.lane.Initial = true, true, Up
-	}
-	for _, line := range s.lines {
-		if pod, ok := line.(*lines.Pod); ok && lives[pod.Name] == nil && len(s.header.Subject.Selector) > 0 && s.header.Subject.Selects(pod) {
-			born(pod.Name, port)
-		}
-		if l := lives[record.PodOf(line)]; l != nil {
-			l.observe(line)
-		}
-	}
 	var lanes []Lane
-	for _, l := range order {
-		if len(l.lane.Steps) > 0 || s.run.Target != nil && s.run.Target.Pod == l.lane.Name {
+	for _, p := range s.Subject.Pods {
+		l := life{lane: Lane{Kind: PodLane, Name: p.Name}, start: s.Start, pod: p, exists: p.Replica, ready: p.Replica}
+		if p.Replica {
+			l.lane.Initial = Up
+		}
+		for _, event := range p.Life {
+			if event.By != history.Aside {
+				l.observe(event)
+			}
+		}
+		if i := slices.IndexFunc(lanes, func(earlier Lane) bool { return earlier.Name == p.Name }); i >= 0 {
+			lanes[i].Steps = append(lanes[i].Steps, l.lane.Steps...)
+		} else if len(l.lane.Steps) > 0 || s.Target != nil && s.Target.Pod == p.Name {
 			lanes = append(lanes, l.lane)
 		}
 	}
 	first := func(l Lane) float64 {
 		if len(l.Steps) == 0 {
-			return s.run.Start
+			return s.Start
 		}
 		return l.Steps[0].T
 	}
@@ -61,116 +47,75 @@ func (s *scene) podLanes() []Lane {
 	return lanes
 }
 
-func (l *life) observe(line lines.Line) {
-	t := happened(line)
-	switch line := line.(type) {
-	case *lines.Pod:
-		l.change(line)
-	case *lines.Signal:
-		l.signal(line)
-	case *lines.Listener:
-		switch {
-		case l.port != 0 && line.Port != l.port:
-		case !line.Open:
-			l.close(t)
-		case l.closed || !l.ready:
-			l.closed, l.signalled = false, false
-			l.step(Step{T: t, Label: "listening", Detail: fmt.Sprintf("listening on port %d", line.Port)})
-		}
-	case *lines.Exit:
-		closes := l.serves(line.Container) && !l.closed
-		l.closed = l.closed || closes
-		l.step(Step{T: t, Label: "exit", Detail: cmp.Or(line.Container, "the process") + " exited", closes: closes})
-	case *lines.Transition:
-		switch {
-		case line.Machine == "exit" && line.On == "exit.request":
-			l.stop(t)
-		case line.Machine == "drain" && line.To == "stop intake":
-			l.close(t)
-		}
-	case *lines.Stopping:
-		l.stop(t)
-		l.close(t)
-	case *lines.Stall:
-		if line.Phase == "start" {
-			l.step(Step{T: t, Label: "stall", Detail: "stalled"})
+// observe adds a step for an event, unless another witness has told of it.
+func (l *life) observe(e history.Event) {
+	switch e.What {
+	case history.Created:
+		l.exists = true
+		l.step(e, Step{Label: "created", Detail: "created"})
+	case history.Deleted:
+		l.deleting = true
+		l.step(e, Step{Label: "deleted", Detail: "deletion began", deletes: true})
+	case history.Gone:
+		l.exists = false
+		l.step(e, Step{Label: "gone", Detail: "removed from the API", deletes: !l.deleting})
+	case history.Restarted:
+		if e.Process != "" {
+			l.step(e, Step{Label: "restarted (OOMKilled)", Detail: e.Process + " restarted, having run out of memory"})
 		} else {
-			l.step(Step{T: t, Label: "stall over", Detail: "the stall ended"})
+			l.step(e, Step{Label: "restarted", Detail: "a container restarted"})
 		}
+	case history.Ready:
+		if l.ready = true; !l.deleting {
+			l.closed, l.signalled = false, false
+			l.step(e, Step{Label: "ready", Detail: "ready"})
+		}
+	case history.Unready:
+		if l.ready = false; !l.deleting {
+			l.step(e, Step{Label: "not ready", Detail: "not ready"})
+		}
+	case history.Listening:
+		if l.closed || !l.ready {
+			l.closed, l.signalled = false, false
+			l.step(e, Step{Label: "listening", Detail: fmt.Sprintf("listening on port %d", e.Port)})
+		}
+	case history.Closed:
+		if !l.closed {
+			l.closed = true
+			l.step(e, Step{Label: "closed", Detail: "listener closed", closes: true})
+		}
+	case history.Stopped, history.Killed, history.Nudged:
+		l.signal(e)
+	case history.Exited:
+		closes := l.pod.Serving(e) && !l.closed
+		l.closed = l.closed || closes
+		l.step(e, Step{Label: "exit", Detail: cmp.Or(e.Process, "the process") + " exited", closes: closes})
+	case history.Stalled:
+		l.step(e, Step{Label: "stall", Detail: "stalled"})
+	case history.Resumed:
+		l.step(e, Step{Label: "stall over", Detail: "the stall ended"})
 	}
 }
 
-func (l *life) serves(container string) bool {
-	return container == "" || l.container == "" || container == l.container
-}
-
-func (l *life) signal(line *lines.Signal) {
-	detail := line.Signal
-	if line.Container != "" {
-		detail += " to " + line.Container
+func (l *life) signal(e history.Event) {
+	detail := e.Signal
+	switch {
+	case e.By != history.Kernel && l.signalled:
+		return
+	case e.By != history.Kernel:
+		detail = "told to stop"
+	case e.Process != "":
+		detail += " to " + e.Process
 	}
-	if line.Ignored {
+	if e.Ignored {
 		detail += ", which has no handler for it"
 	}
-	l.signalled = l.signalled || l.serves(line.Container)
-	l.step(Step{T: line.T, Label: line.Signal, Detail: detail})
+	l.signalled = l.signalled || e.What != history.Nudged && l.pod.Serving(e)
+	l.step(e, Step{Label: e.Signal, Detail: detail})
 }
 
-// stop notes the stop signal as the server saw it, unless the kernel has told of it.
-func (l *life) stop(t float64) {
-	if !l.signalled {
-		l.signalled = true
-		l.step(Step{T: t, Label: "SIGTERM", Detail: "told to stop"})
-	}
-}
-
-func (l *life) close(t float64) {
-	if !l.closed {
-		l.closed = true
-		l.step(Step{T: t, Label: "closed", Detail: "listener closed", closes: true})
-	}
-}
-
-func (l *life) change(pod *lines.Pod) {
-	if pod.Type == "DELETED" {
-		l.exists = false
-		l.step(Step{T: pod.T, Label: "gone", Detail: "removed from the API", deletes: !l.deleting})
-		return
-	}
-	if !l.exists { // also a StatefulSet's pod that returns under its name
-		l.exists, l.ready, l.deleting, l.closed, l.signalled = true, false, false, false, false
-		l.step(Step{T: pod.T, Label: "created", Detail: "created"})
-	}
-	if pod.Deleting && !l.deleting {
-		l.deleting = true
-		l.step(Step{T: pod.T, Label: "deleted", Detail: "deletion began", deletes: true})
-	}
-	restarts, restart := 0, Step{T: pod.T, Label: "restarted", Detail: "a container restarted"}
-	for _, container := range pod.Containers {
-		if restarts += container.Restarts; container.Reason == "OOMKilled" {
-			restart.Label, restart.Detail = "restarted (OOMKilled)", container.Name+" restarted, having run out of memory"
-		}
-	}
-	if restarts > l.restarts && l.restarts >= 0 {
-		l.step(restart)
-	}
-	l.restarts = restarts
-	if pod.Ready == l.ready {
-		return
-	}
-	l.ready = pod.Ready
-	switch {
-	case l.deleting:
-	case pod.Ready:
-		l.closed, l.signalled = false, false
-		l.step(Step{T: pod.T, Label: "ready", Detail: "ready"})
-	default:
-		l.step(Step{T: pod.T, Label: "not ready", Detail: "not ready"})
-	}
-}
-
-func (l *life) step(step Step) {
-	switch {
+func (l *life) step(e history.Event, step Step) {
+	switch step.T = e.T; {
 	case !l.exists:
 		step.State = Absent
 	case l.closed:

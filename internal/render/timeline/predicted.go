@@ -4,19 +4,17 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
-// predicted places the cell's prediction in a run that has lasted until end.
-func (s *scene) predicted(end float64) (windows, bands []Span) {
-	p := s.header.Cell.Spec.Expect
+// predicted places the cell's prediction in the run.
+func (s *scene) predicted() (windows, bands []Span) {
+	p := s.Header.Cell.Spec.Expect
 	if judge.Validate(p) != nil {
 		return nil, nil
 	}
-	soFar := record.Run{Opening: s.run.Opening, Closing: record.Closing{End: end, Acts: s.acts()}, Lines: s.run.Lines}
-	search := judge.NewSearch(s.header, &soFar)
+	search := judge.NewSearch(s.History)
 	for _, window := range search.Windows() {
 		windows = append(windows, Span{window.Low, window.High})
 	}
@@ -28,12 +26,12 @@ func (s *scene) predicted(end float64) (windows, bands []Span) {
 	if p.Band == nil {
 		return windows, bands
 	}
-	origins := []*float64{soFar.Acts.Fault}
+	origins := []*float64{s.Acts.Fault}
 	if p.Kind == cell.Ends {
 		origins = []*float64{search.Ref(p.From)}
 	} else if p.Flaps {
 		origins = nil
-		for _, cycle := range search.Cycles() {
+		for _, cycle := range s.Cycles() {
 			origins = append(origins, &cycle.Fault)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -16,28 +15,28 @@ import (
 
 // scalingLanes has the load, the autoscaler and the ready replicas, if the fault is about them.
 func (s *scene) scalingLanes() []Lane {
-	if !s.header.Cell.Spec.Autoscales() {
+	if !s.Fault.Autoscales() {
 		return nil
 	}
 	load, autoscaler, replicas := Lane{Kind: LoadLane}, Lane{Kind: AutoscalerLane}, Lane{Kind: ReplicasLane}
 	var before *lines.Autoscaler
-	for _, line := range s.lines {
+	for _, line := range s.Changes {
 		switch line := line.(type) {
 		case *lines.Load:
-			load.add(s.run.Start, loadStep(line))
+			load.add(s.Start, loadStep(line))
 		case *lines.Autoscaler:
 			if step, changed := autoscalerStep(before, line); changed {
-				autoscaler.add(s.run.Start, step)
+				autoscaler.add(s.Start, step)
 			}
 			before = line
 		}
 	}
-	for _, ready := range judge.NewSearch(s.header, &record.Run{Opening: s.run.Opening, Lines: s.run.Lines}).ReadyCounts() {
+	for _, ready := range s.Subject.ReadyCounts() {
 		step := Step{T: ready.T, State: Up, Label: strconv.Itoa(ready.Count), Detail: words.Plural(ready.Count, "replica") + " ready", count: ready.Count}
 		if ready.Count == 0 {
 			step.State = Down
 		}
-		replicas.add(s.run.Start, step)
+		replicas.add(s.Start, step)
 	}
 	return []Lane{load, autoscaler, replicas}
 }

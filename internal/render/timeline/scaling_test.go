@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -38,7 +39,7 @@ func TestTheLanesOfALoadTellEachChangeOnce(t *testing.T) {
 		"300 autoscaler: cpu 90%/50%; has 1 and wants 2 (able, limited)",
 		"400 ready replicas: 1 replica ready",
 		"900 load: step 2: no load",
-	}, eventsIn(New(header, run), "load", "autoscaler", "ready")); diff != "" {
+	}, eventsIn(New(history.New(header, run)), "load", "autoscaler", "ready")); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -56,7 +57,7 @@ func TestTheCacheLaneFollowsTheShareOfMisses(t *testing.T) {
 			run.Requests = append(run.Requests, read)
 		}
 	}
-	if diff := cmp.Diff([]string{"1700 cache misses: 30% of the reads miss", "3000 cache misses: 0% of the reads miss"}, eventsIn(New(header, run), "cache")); diff != "" {
+	if diff := cmp.Diff([]string{"1700 cache misses: 30% of the reads miss", "3000 cache misses: 0% of the reads miss"}, eventsIn(New(history.New(header, run)), "cache")); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -33,8 +33,8 @@ type milestone struct {
 // listening, when the EndpointSlice and each node dropped it, and which requests
 // failed. The pod is the one that was leaving at the first failure. The lines
 // are at most width columns wide, and nil if nothing happened.
-func Summary(header *record.Header, run *record.Run, width int) []string {
-	s := New(header, run).story(run)
+func Summary(run *history.History, width int) []string {
+	s := New(run).story()
 	span := s.span()
 	if span.Length() <= 0 {
 		return nil
@@ -115,13 +115,14 @@ func (s story) span() Span {
 	return span
 }
 
-func (t *Timeline) story(run *record.Run) story {
+func (t *Timeline) story() story {
+	run := t.run
 	s := story{origin: t.Origin, originName: t.OriginName, failures: t.Failures}
 	if rows := t.scalingRows(); rows != nil && !t.failedOnlyAsPodsLeft() {
 		s.rows = rows
 		return s
 	}
-	pod := t.protagonist(run)
+	pod := t.protagonist()
 	if pod != nil {
 		if deletion := pod.first(t.From, func(step Step) bool { return step.deletes }); deletion != nil {
 			s.origin, s.originName = *deletion, "deletion"
@@ -129,7 +130,7 @@ func (t *Timeline) story(run *record.Run) story {
 		if closed := pod.first(min(s.origin, t.Origin), func(step Step) bool { return step.closes }); closed != nil {
 			s.rows = append(s.rows, milestone{pod.Name + " listener", closed, "closed"})
 		}
-		s.rows = append(s.rows, t.drops(t.addressOf(run, pod.Name), min(s.origin, t.Origin))...)
+		s.rows = append(s.rows, t.drops(t.addressOf(pod.Name), min(s.origin, t.Origin))...)
 		if s.originName == "deletion" {
 			s.narrow(t, pod)
 		}
@@ -179,14 +180,14 @@ func (s *story) narrow(t *Timeline, pod *Lane) {
 // protagonist is the pod that last stopped listening, or else was last deleted,
 // before the first failure ended. With no such pod it is the target, or the
 // first replica to be deleted or dropped.
-func (t *Timeline) protagonist(run *record.Run) *Lane {
-	failure := math.Inf(-1)
+func (t *Timeline) protagonist() *Lane {
+	run, failure := t.run, math.Inf(-1)
 	if len(t.Failures) > 0 {
 		failure = t.Failures[0].T + t.Failures[0].Duration
 	}
 	var closed, deleted, first *Lane
 	for _, event := range t.Events {
-		if event.Lane.Kind != PodLane || t.addressOf(run, event.Lane.Name) == "" {
+		if event.Lane.Kind != PodLane || t.addressOf(event.Lane.Name) == "" {
 			continue
 		}
 		switch {
@@ -227,11 +228,9 @@ func (l *Lane) first(from float64, matches func(Step) bool) *float64 {
 }
 
 // addressOf is that of a pod which can leave the Service: a replica from the run's start, or one that an autoscaler added.
-func (t *Timeline) addressOf(run *record.Run, pod string) string {
-	for _, replica := range run.Replicas {
-		if replica.Pod == pod {
-			return replica.IP
-		}
+func (t *Timeline) addressOf(pod string) string {
+	if p := t.run.Named(pod, t.From); p != nil && (p.Replica || t.run.Fault.Autoscales()) {
+		return p.IP
 	}
-	return t.added[pod]
+	return ""
 }

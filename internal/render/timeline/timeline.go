@@ -11,7 +11,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -46,9 +46,11 @@ type Timeline struct {
 	// Slowest is the longest that a request took.
 	Slowest float64
 
-	// added has the address of each pod, if an autoscaler may have added it.
-	added map[string]string
+	run *history.History
 }
+
+// scene makes the lanes of a run.
+type scene struct{ *history.History }
 
 // LaneKind says what a lane follows.
 type LaneKind int
@@ -136,19 +138,11 @@ func (l *Lane) add(start float64, step Step) {
 }
 
 // New builds the timeline of a run, which may still be open. It keeps pointers to the run's requests.
-func New(header *record.Header, run *record.Run) *Timeline {
-	s := newScene(header, run)
-	t := &Timeline{Span: Span{run.Start, run.End}}
-	fault := s.faultLane()
-	slice := s.sliceLane()
-	t.Lanes = slices.Concat([]Lane{fault}, s.scalingLanes(), s.podLanes(), []Lane{slice}, s.rulesLanes(), s.connectionLanes(), s.cacheLanes())
+func New(run *history.History) *Timeline {
+	s := &scene{run}
+	t := &Timeline{Span: Span{run.Start, run.End}, run: run}
+	t.Lanes = slices.Concat([]Lane{s.faultLane()}, s.scalingLanes(), s.podLanes(), []Lane{s.sliceLane()}, s.rulesLanes(), s.connectionLanes(), s.cacheLanes())
 	t.indexRequests(run)
-	if header.Cell.Spec.Autoscales() {
-		t.added = map[string]string{}
-		for ip, pod := range s.podAt {
-			t.added[pod] = ip
-		}
-	}
 	for i := range t.Lanes {
 		for _, step := range t.Lanes[i].Steps {
 			if step.Label != "" {
@@ -157,17 +151,17 @@ func New(header *record.Header, run *record.Run) *Timeline {
 		}
 	}
 	slices.SortStableFunc(t.Events, func(a, b Event) int { return cmp.Compare(a.T, b.T) })
-	if run.End <= run.Start && len(t.Events) > 0 {
+	if run.Open() && len(t.Events) > 0 {
 		t.To = max(t.To, t.Events[len(t.Events)-1].T)
 	}
 	t.To = max(t.To, t.From+1)
 	t.Events = t.Events[:sort.Search(len(t.Events), func(i int) bool { return t.Events[i].T > t.To })]
 
 	t.Origin, t.OriginName = run.Start, "start"
-	if at, injected := s.injection(); injected {
-		t.Origin, t.OriginName = at, "fault"
+	if at := run.Acts.Fault; at != nil {
+		t.Origin, t.OriginName = *at, "fault"
 	}
-	t.Windows, t.Bands = s.predicted(t.To)
+	t.Windows, t.Bands = s.predicted()
 	return t
 }
 

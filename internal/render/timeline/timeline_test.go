@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -40,26 +41,26 @@ func TestEventsAreInOrderOfTimeNotOfArrival(t *testing.T) {
 		"1502 pod shop-old: removed from the API",
 		"2002 pod shop-new: ready",
 	}
-	if diff := cmp.Diff(want, eventsOf(New(header, run))); diff != "" {
+	if diff := cmp.Diff(want, eventsOf(New(history.New(header, run)))); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestOtherPodsPortsAndServicesAreLeftOut(t *testing.T) {
 	run := sampletest.Run(0, 3)
-	want := eventsOf(New(header, run))
+	want := eventsOf(New(history.New(header, run)))
 	at := lines.Head{T: run.Start + 500}
 	run.Lines = append(run.Lines,
 		&lines.Pod{Head: at, Type: "ADDED", Name: "client-1", Labels: map[string]string{"app": "client"}},
 		&lines.Listener{Head: at, Process: lines.Process{Pod: "shop-old"}, Port: 9090},
 		&lines.Slice{Head: at, Service: "redis"})
-	if diff := cmp.Diff(want, eventsOf(New(header, run))); diff != "" {
+	if diff := cmp.Diff(want, eventsOf(New(history.New(header, run)))); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestRulesAreStaleFromTheSliceUntilTheirOwnChange(t *testing.T) {
-	line := New(header, sampletest.Run(0, 0))
+	line := New(history.New(header, sampletest.Run(0, 0)))
 	worker := line.Lanes[len(line.Lanes)-2]
 	for offset, want := range map[float64]State{13: Up, 14: Stale, 612: Stale, 613: Up} {
 		if got := worker.StateAt(line.Origin + offset); got != want {
@@ -72,7 +73,7 @@ func TestAnOpenRunTakesItsFaultAndEndFromItsLines(t *testing.T) {
 	run := sampletest.Run(0, 3)
 	fault := *run.Acts.Fault
 	run.Closing = record.Closing{}
-	line := New(header, run)
+	line := New(history.New(header, run))
 	if line.Origin != fault || line.To != run.Start+3980 || line.Requests != 400 {
 		t.Errorf("origin %g, end %g, %d requests; want %g, %g, 400", line.Origin, line.To, line.Requests, fault, run.Start+3980)
 	}
@@ -81,7 +82,7 @@ func TestAnOpenRunTakesItsFaultAndEndFromItsLines(t *testing.T) {
 func TestActionLeavesOutTheReplacement(t *testing.T) {
 	run := sampletest.Run(0, 3)
 	run.Lines = append(run.Lines, &lines.Rules{Head: lines.Head{T: run.Start + 3100}, Node: "worker", Backends: []string{"10.0.0.2:8080", "10.0.0.3:8080"}})
-	line := New(header, run)
+	line := New(history.New(header, run))
 	if action := line.Action(); !action.Holds(line.Origin) || !action.Holds(line.Origin+657) || action.Length() > 1000 {
 		t.Errorf("the action is %v, with the fault at %g", action, line.Origin)
 	}
@@ -90,7 +91,7 @@ func TestActionLeavesOutTheReplacement(t *testing.T) {
 func TestSummaryOfAStallCountsFromTheFault(t *testing.T) {
 	run := sampletest.Run(0, 40)
 	run.Lines, run.Acts.Heal = run.Lines[:3], new(*run.Acts.Fault+1000)
-	got := strings.Join(Summary(header, run, 60), "\n")
+	got := strings.Join(Summary(history.New(header, run), 60), "\n")
 	want := `
   time from fault  0               0.5 s          1.0 s
   fault in force   ───────────────────────────────┤ 1 s
@@ -113,8 +114,8 @@ func TestAbsurdStampsDrawRowsOfTheRightWidth(t *testing.T) {
 		for range rapid.IntRange(1, 6).Draw(t, "changes") {
 			*stamps[rapid.IntRange(0, len(stamps)-1).Draw(t, "which")] = absurd.Draw(t, "stamp")
 		}
-		line := New(header, run)
-		Summary(header, run, 80)
+		line := New(history.New(header, run))
+		Summary(history.New(header, run), 80)
 		for _, span := range []Span{line.Span, line.Action(), {line.To - 1, line.To}} {
 			axis := Axis{span, 40}
 			labels, ticks := axis.Ruler(line.Origin)
@@ -135,7 +136,7 @@ func TestAbsurdStampsDrawRowsOfTheRightWidth(t *testing.T) {
 func TestDraw(t *testing.T) {
 	run := sampletest.Run(0, 3)
 	run.Requests = run.Requests[:110]
-	line := New(header, run)
+	line := New(history.New(header, run))
 	axis := Axis{Span{line.Origin - 100, line.Origin + 900}, 50}
 	labels, _ := axis.Ruler(line.Origin)
 	got := []string{labels.String()}
@@ -161,7 +162,7 @@ func TestDraw(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	got := strings.Join(Summary(header, sampletest.Run(0, 7), 80), "\n")
+	got := strings.Join(Summary(history.New(header, sampletest.Run(0, 7)), 80), "\n")
 	want := `
   time from deletion  0             200 ms         400 ms         600 ms
   shop-old listener   ┤ closed at 9 ms
@@ -179,7 +180,7 @@ func TestSummaryFitsAndKeepsTextHarmless(t *testing.T) {
 		run := sampletest.Run(0, rapid.IntRange(0, 149).Draw(t, "failures"))
 		run.Lines[8].(*lines.Rules).Node = rapid.String().Draw(t, "node") + "\x1b[2J日"
 		width := rapid.IntRange(40, 200).Draw(t, "width")
-		for _, line := range Summary(header, run, width) {
+		for _, line := range Summary(history.New(header, run), width) {
 			if narrow.StringWidth(line) > width || strings.Contains(line, "\x1b") {
 				t.Fatalf("%q is unsafe or wider than %d", line, width)
 			}
@@ -203,7 +204,7 @@ func TestEveryRequestFallsInTheColumnThatTheAxisNames(t *testing.T) {
 			bucket.Requests, bucket.Slowest = bucket.Requests+1, max(bucket.Slowest, request.Duration)
 			run.Requests = append(run.Requests, request)
 		}
-		client := New(header, run).Clients[0]
+		client := New(history.New(header, run)).Clients[0]
 		for column := range want {
 			if got := client.Bucket(axis.Cell(column)); got != want[column] {
 				t.Fatalf("column %d has %+v, want %+v", column, got, want[column])

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -61,7 +62,7 @@ func (r *Run) soFar(ctx context.Context) (float64, *judge.Search, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	return now, judge.NewSearch(r.scene.SoFar(now)), nil
+	return now, judge.NewSearch(history.New(r.scene.SoFar(now))), nil
 }
 
 // awaitReplicas lasts until the prediction can have nothing more to say of a step.

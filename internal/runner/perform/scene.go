@@ -9,7 +9,6 @@ import (
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"

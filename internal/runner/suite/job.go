@@ -49,7 +49,7 @@ func (j Job) Started() bool {
 
 // Done reports whether the job's record is of this very cell, and has all its runs.
 func (j Job) Done() bool {
-	result, err := analysis.File(j.Record, analysis.Options{NoTimeline: true})
+	result, err := analysis.File(j.Record, analysis.Options{})
 	return err == nil && result.Verdict.Counted >= j.Cell.Spec.Runs && sameCell(j.Cell, result.Header.Cell)
 }
 

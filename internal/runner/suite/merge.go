@@ -74,7 +74,7 @@ func (m *merger) add(path string, env int) error {
 }
 
 func (m *merger) finish() error {
-	result, err := analysis.File(m.job.Record, analysis.Options{NoTimeline: true})
+	result, err := analysis.File(m.job.Record, analysis.Options{})
 	if err != nil {
 		return err
 	}

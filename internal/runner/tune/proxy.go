@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
-	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
 // proxyRuns bounds the runs that time a proxy. One that batches its updates is slow on only some deletions.
@@ -18,7 +18,7 @@ func (t *tuner) timeProxy(ctx context.Context, before *runner.Experiment) error 
 	seen := false
 	for run := 1; ; run++ {
 		if last := before.LastRun(); last != nil {
-			if lag := judge.ProxyPropagation(before.Header(), last); lag != nil {
+			if lag := history.New(before.Header(), last).ProxyLag(); lag != nil {
 				t.Proxy, seen = max(t.Proxy, time.Duration(*lag*float64(time.Millisecond))), true
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
 )
@@ -18,8 +18,8 @@ import (
 type Options struct {
 	// KeepRuns keeps every line in memory, in Run.Full.
 	KeepRuns bool
-	// NoTimeline saves the time that drawing Run.Timeline takes.
-	NoTimeline bool
+	// Draw, if set, makes Run.Timeline while the run's lines are still at hand.
+	Draw func(run *history.History, width int) []string
 	// Width is the columns of a timeline. Zero is 80.
 	Width int
 	// Finishing says that the caller is about to store the verdict, so its absence is no loss.
@@ -55,7 +55,7 @@ type Run struct {
 	Explanation explain.Explanation
 	Timeline    []string
 	// Full is nil without Options.KeepRuns.
-	Full *record.Run
+	Full *history.History
 
 	inFlight inFlight
 }
@@ -78,16 +78,17 @@ func New(header *record.Header, options Options) (*Analyzer, error) {
 
 // Add takes the next complete run. Without Options.KeepRuns it keeps none of its requests.
 func (a *Analyzer) Add(full *record.Run) {
-	run := Run{Assessment: judge.Assess(a.header, full), Opening: full.Opening, Closing: full.Closing, inFlight: inFlightOf(a.header, full)}
+	h := history.New(a.header, full)
+	run := Run{Assessment: judge.Assess(h), Opening: full.Opening, Closing: full.Closing, inFlight: inFlightOf(h)}
 	if run.Counted() {
-		run.Explanation = explain.Run(a.header, full)
+		run.Explanation = explain.Run(h)
 		a.summary.Add(run.Explanation)
-		if !a.options.NoTimeline {
-			run.Timeline = timeline.Summary(a.header, full, cmp.Or(a.options.Width, 80))
+		if a.options.Draw != nil {
+			run.Timeline = a.options.Draw(h, cmp.Or(a.options.Width, 80))
 		}
 	}
 	if a.options.KeepRuns {
-		run.Full = full
+		run.Full = h
 	}
 	a.runs = append(a.runs, run)
 }

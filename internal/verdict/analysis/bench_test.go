@@ -12,7 +12,7 @@ func BenchmarkFile(b *testing.B) {
 		b.Skip("set RECORD to a file, such as one from hack/bench/big-record")
 	}
 	for b.Loop() {
-		if _, err := File(path, Options{NoTimeline: true}); err != nil {
+		if _, err := File(path, Options{}); err != nil {
 			b.Fatal(err)
 		}
 	}

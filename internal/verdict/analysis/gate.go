@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
-	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 // GateUsage is the help of --gate, in every command that has it.
@@ -40,8 +40,7 @@ func Gate(results []*Result) {
 }
 
 func (r *Result) stopsPods() bool {
-	kind, err := faults.Lookup(r.Header.Cell.Spec.Fault.Kind)
-	return err == nil && kind.Graceful
+	return traits.Of(r.Header.Cell.Spec.Fault).Graceful
 }
 
 func (r *Result) dropped() string {

@@ -46,7 +46,7 @@ func (g *gated) exit(reason string) {
 }
 
 func (g *gated) result(t *testing.T) *Result {
-	a, err := New(g.header, Options{NoTimeline: true})
+	a, err := New(g.header, Options{})
 	sampletest.Must(t, err)
 	for _, run := range g.runs {
 		a.Add(run)

@@ -114,7 +114,7 @@ func (f *failure) sidecarWords() string {
 func hiddenByRetries(s *scene) risk {
 	hidden := 0
 	for _, line := range s.run.Lines {
-		if entry, is := line.(*lines.Access); is && !entry.Inbound && !entry.Failed() && entry.Attempts > 1 && s.run.Start <= entry.T && entry.T <= s.run.End {
+		if entry, is := line.(*lines.Access); is && !entry.Inbound && !entry.Failed() && entry.Attempts > 1 && s.run.Within(entry.T) {
 			hidden++
 		}
 	}

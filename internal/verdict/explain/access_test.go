@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -43,7 +44,7 @@ func TestResponseFlagsNameThePodAndTheCause(t *testing.T) {
 		{"FI", "", "sidecar-injected-fault", "FI"},
 		{"UH", "", "sidecar-no-healthy-host", "UH"},
 	} {
-		if got := Run(sidecarRun(accessLine(test.flags, test.upstream))).Causes[0]; got.Name != test.cause || !strings.Contains(got.Evidence, test.evidence) {
+		if got := Run(history.New(sidecarRun(accessLine(test.flags, test.upstream)))).Causes[0]; got.Name != test.cause || !strings.Contains(got.Evidence, test.evidence) {
 			t.Errorf("%s to %q: got %s: %s", test.flags, test.upstream, got.Name, got.Evidence)
 		}
 	}
@@ -59,7 +60,7 @@ func TestAnotherRequestsLogLineExplainsNothing(t *testing.T) {
 	} {
 		other := accessLine("UO", "")
 		change(other)
-		if got := Run(sidecarRun(other)).Causes[0]; strings.Contains(got.Evidence, "UO") {
+		if got := Run(history.New(sidecarRun(other))).Causes[0]; strings.Contains(got.Evidence, "UO") {
 			t.Errorf("with another %s: %+v", what, got)
 		}
 	}
@@ -69,7 +70,7 @@ func TestARetryThatSavedARequestIsAWarning(t *testing.T) {
 	saved := accessLine("", "10.0.0.2:8080")
 	saved.Code = 200
 	var summary Summary
-	summary.Add(Run(sidecarRun(saved, accessLine("UO", ""))))
+	summary.Add(Run(history.New(sidecarRun(saved, accessLine("UO", "")))))
 	if got := strings.Join(summary.Warnings(), "\n"); !strings.Contains(got, "saved 1 of the requests") {
 		t.Errorf("got %q", got)
 	}

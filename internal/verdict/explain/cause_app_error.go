@@ -11,7 +11,7 @@ var appError = cause{
 	evidence: func(f *failure) string {
 		text := f.fate()
 		if f.pod != nil {
-			text += " on " + f.pod.name
+			text += " on " + f.pod.Name
 		}
 		if f.is(broken) {
 			text += ", which closed it without a whole answer"

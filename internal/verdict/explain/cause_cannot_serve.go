@@ -13,7 +13,7 @@ var cannotServe = cause{
 	fits:     func(f *failure) bool { return f.unableToServe() != nil },
 	evidence: func(f *failure) string {
 		unable := f.unableToServe()
-		return clauses(fmt.Sprintf("a health check of %s failed %s, and %s", f.pod.name, lasted(unable), f.fate()), f.removal(unable.from))
+		return clauses(fmt.Sprintf("a health check of %s failed %s, and %s", f.pod.Name, lasted(unable), f.fate()), f.removal(unable.From))
 	},
 	fix: (*failure).readinessFix,
 }
@@ -21,7 +21,7 @@ var cannotServe = cause{
 // unableToServe returns the time in which the built-in server was made to fail a check, if the request met its effect.
 func (f *failure) unableToServe() *span {
 	for _, op := range [...]faults.Op{faults.OpFailRequests, faults.OpFailReadiness, faults.OpFailLiveness} {
-		if unable := f.lingering(harm{op: op, pod: f.pod}); unable != nil {
+		if unable := f.lingering(harm{Op: op, Pod: f.pod}); unable != nil {
 			return unable
 		}
 	}

@@ -13,7 +13,7 @@ var closedKeptConnection = cause{
 		return f.Reused && !f.inferred && f.hungUp() && f.Duration <= roundTrip
 	},
 	evidence: func(f *failure) string {
-		return fmt.Sprintf("%s: %s closed it, and had not been told to stop", f.fate(), f.pod.name)
+		return fmt.Sprintf("%s: %s closed it, and had not been told to stop", f.fate(), f.pod.Name)
 	},
 	fix: always(`keep the client's idle timeout below the server's, and have the server announce a close with "Connection: close" or GOAWAY`),
 }

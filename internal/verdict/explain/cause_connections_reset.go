@@ -10,11 +10,10 @@ var connectionsReset = cause{
 	name:     "reset-by-network",
 	summary:  "the network reset the connections to a pod that was still routed",
 	symptoms: refused | broken,
-	needs:    func(s *scene) bool { return len(s.harms) > 0 },
 	fits:     func(f *failure) bool { return f.suffered(faults.OpReset) != nil },
 	evidence: func(f *failure) string {
 		resets := f.suffered(faults.OpReset)
-		return clauses(fmt.Sprintf("the clients' packets to %s were answered with resets %s", f.pod.name, lasted(resets)), f.removal(resets.from))
+		return clauses(fmt.Sprintf("the clients' packets to %s were answered with resets %s", f.pod.Name, lasted(resets)), f.removal(resets.From))
 	},
 	fix: always("retry on a new connection. That is safe for any request whose connect failed, and otherwise for idempotent ones"),
 }

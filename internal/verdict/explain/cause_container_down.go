@@ -12,7 +12,7 @@ var containerDown = cause{
 	},
 	evidence: func(f *failure) string {
 		dead, died := f.deadContainer()
-		return clauses(fmt.Sprintf("%s on %s, %s, and the pod had answered none well since", f.fate(), f.pod.name, relative(f.end, died, "container "+dead.name+" exited")),
+		return clauses(fmt.Sprintf("%s on %s, %s, and the pod had answered none well since", f.fate(), f.pod.Name, relative(f.end, died, "container "+dead.Name+" exited")),
 			f.removal(died))
 	},
 	fix: always("make the readiness probe go through every container that a request needs, and retry on a new connection"),
@@ -20,11 +20,11 @@ var containerDown = cause{
 
 // deadContainer returns a container of a running pod that has exited since the pod last answered well, or nil.
 func (f *failure) deadContainer() (*container, float64) {
-	if len(f.pod.containers) == 1 || f.failedAtRest(f.Outcome) {
+	if len(f.pod.Containers) == 1 || f.failedAtRest(f.Outcome) {
 		return nil, never
 	}
-	for _, c := range f.pod.containers {
-		if died := c.exits.last(f.end + skew); died < f.pod.deleted-watchLag && happened(died) && !f.answeredBetween(f.pod, died+skew, f.began) {
+	for _, c := range f.pod.Containers {
+		if died := c.Exits.Last(f.end + skew); died < f.pod.Deleted-watchLag && happened(died) && !f.answeredBetween(f.pod, died+skew, f.began) {
 			return c, died
 		}
 	}

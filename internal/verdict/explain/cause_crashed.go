@@ -8,27 +8,27 @@ var crashed = cause{
 	name:     "container-crashed",
 	summary:  "the container died without notice, and traffic was still routed to it",
 	symptoms: refused | broken,
-	needs:    anyPod((*pod).hadOutage),
+	needs:    anyPod(hadOutage),
 	fits: func(f *failure) bool {
 		down := f.outage()
-		return down != nil && happened(f.pod.death(down))
+		return down != nil && happened(death(f.pod, down))
 	},
 	evidence: func(f *failure) string {
-		down, app := f.outage(), f.pod.app
+		down, app := f.outage(), f.pod.App
 		how := "exited"
 		switch {
-		case app.reason == "OOMKilled":
+		case app.Reason == "OOMKilled":
 			how = "ran out of memory (OOMKilled)"
-		case app.kills.next(down.from-watchLag) <= down.to:
+		case app.Kills.Next(down.From-watchLag) <= down.To:
 			how = "was killed with SIGKILL"
-		case app.code != nil:
-			how = fmt.Sprintf("exited with code %d", *app.code)
+		case app.Code != nil:
+			how = fmt.Sprintf("exited with code %d", *app.Code)
 		}
-		return clauses(fmt.Sprintf("the container of %s %s, and the pod had no listener %s", f.pod.name, how, lasted(down)), f.removal(down.from))
+		return clauses(fmt.Sprintf("the container of %s %s, and the pod had no listener %s", f.pod.Name, how, lasted(down)), f.removal(down.From))
 	},
 	fix: func(f *failure) string {
 		switch {
-		case f.pod.app.reason == "OOMKilled":
+		case f.pod.App.Reason == "OOMKilled":
 			return "raise the container's memory limit, or make it use less"
 		case f.serving().Readiness == nil:
 			return "add a readiness probe, so that a restarted container gets no traffic before it listens, and retry on a new connection"
@@ -38,8 +38,8 @@ var crashed = cause{
 }
 
 // death is when the serving container ended in a time without a listener, or never.
-func (p *pod) death(down *span) float64 {
-	if t := min(p.app.kills.next(down.from-watchLag), p.app.exits.next(down.from-watchLag)); t <= down.to && t < p.deleted {
+func death(p *pod, down *span) float64 {
+	if t := min(p.App.Kills.Next(down.From-watchLag), p.App.Exits.Next(down.From-watchLag)); t <= down.To && t < p.Deleted {
 		return t
 	}
 	return never

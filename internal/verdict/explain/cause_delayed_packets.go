@@ -13,7 +13,7 @@ var delayedPackets = cause{
 	fits:     func(f *failure) bool { return f.suffered(faults.OpDelay) != nil },
 	evidence: func(f *failure) string {
 		return fmt.Sprintf("each packet from %s was delayed by %s, %s; %s",
-			f.pod.name, f.header.Cell.Spec.Fault.Delay, lasted(f.suffered(faults.OpDelay)), f.fate())
+			f.pod.Name, f.header.Cell.Spec.Fault.Delay, lasted(f.suffered(faults.OpDelay)), f.fate())
 	},
 	fix: always("a timeout that allows for every round trip. On kept HTTP/1.1 connections, where requests queue: more connections, or HTTP/2"),
 }

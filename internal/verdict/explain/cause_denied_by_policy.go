@@ -11,8 +11,9 @@ var deniedByPolicy = cause{
 	summary:  "the mesh's authorization policy denied the request",
 	symptoms: answered | broken,
 	podless:  true,
+	needs:    func(s *scene) bool { return s.run.Fault.Denies() },
 	fits: func(f *failure) bool {
-		if f.header.Cell.Spec.Fault.Kind != "authorization-policy" || f.end < f.fault() || f.Backend != "" {
+		if f.end < f.fault() || f.Backend != "" {
 			return false
 		}
 		// A proxy that does not read HTTP can only close the connection.

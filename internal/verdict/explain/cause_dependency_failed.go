@@ -2,6 +2,8 @@ package explain
 
 import (
 	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
 var dependencyFailed = cause{
@@ -10,18 +12,18 @@ var dependencyFailed = cause{
 	symptoms: answered | silent | broken,
 	podless:  true,
 	fits: func(f *failure) bool {
-		if f.lingering(dependencyHarm) == nil || f.failedAtRest(f.Outcome) {
+		if f.lingering(history.DependencyHarm) == nil || f.failedAtRest(f.Outcome) {
 			return false
 		}
 		if f.unconnected { // an app whose workers all wait accepts nothing
-			return f.pod != nil && f.pod.overflows.next(f.began) <= f.end+watchLag
+			return f.pod != nil && f.pod.Overflows.Next(f.began) <= f.end+watchLag
 		}
 		return !f.is(broken) || f.is(answered) || f.hungUp()
 	},
 	evidence: func(f *failure) string {
-		down := f.lingering(dependencyHarm)
-		text := fmt.Sprintf("the fault (%s) hit the dependency %s; %s, %s", f.header.Cell.Spec.Fault.Kind, lasted(down), f.fate(), relative(f.end, down.from, "it began"))
-		if down.to < f.began {
+		down := f.lingering(history.DependencyHarm)
+		text := fmt.Sprintf("the fault (%s) hit the dependency %s; %s, %s", f.header.Cell.Spec.Fault.Kind, lasted(down), f.fate(), relative(f.end, down.From, "it began"))
+		if down.To < f.began {
 			text += ", and its pod had answered none well since the heal"
 		}
 		return text

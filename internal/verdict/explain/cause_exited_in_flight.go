@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 )
 
@@ -13,15 +14,14 @@ var exitedInFlight = cause{
 			return f.stopping()
 		}
 		// The pod's network can be gone before the reset gets out.
-		exited := f.pod.exited()
+		exited := f.pod.Exited()
 		return !f.unconnected && f.began <= exited && exited <= f.end
 	},
 	evidence: func(f *failure) string {
-		return clauses(fmt.Sprintf("%s, %s", f.fate(), relative(f.end, f.pod.deleted, "the deletion of "+f.pod.name)), f.ending())
+		return clauses(fmt.Sprintf("%s, %s", f.fate(), relative(f.end, f.pod.Deleted, "the deletion of "+f.pod.Name)), f.ending())
 	},
 	fix: func(f *failure) string {
-		signal := f.pod.app.signal
-		fill(&signal, "the stop signal")
+		signal := cmp.Or(f.pod.App.Signal, "the stop signal")
 		return fmt.Sprintf("make the server finish its requests on %s, or give the image the STOPSIGNAL on which it does (SIGQUIT for nginx, SIGUSR1 for HAProxy). "+
 			"Failing that, a preStop sleep that outlasts the longest request", signal)
 	},

@@ -12,12 +12,12 @@ var forgottenConnection = cause{
 	symptoms: silent,
 	fits: func(f *failure) bool {
 		middlebox := f.suffered(faults.OpForget)
-		return f.kept && middlebox != nil && f.end >= middlebox.from+milliseconds(f.header.Cell.Spec.Fault.Middlebox)
+		return f.kept && middlebox != nil && f.end >= middlebox.From+milliseconds(f.header.Cell.Spec.Fault.Middlebox)
 	},
 	evidence: func(f *failure) string {
 		fault := f.header.Cell.Spec.Fault
 		return fmt.Sprintf("%s on a kept connection to %s. The clients had been idle for %s, and the middlebox forgets a flow after %s",
-			f.fate(), f.pod.name, fault.Duration, fault.Middlebox)
+			f.fate(), f.pod.Name, fault.Duration, fault.Middlebox)
 	},
 	fix: always("send keepalives (TCP or PING) more often than the middlebox's idle timeout, or close idle connections before it"),
 }

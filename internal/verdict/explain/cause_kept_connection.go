@@ -15,13 +15,13 @@ var keptConnection = cause{
 		return f.kept && !f.routed() && f.left() <= f.began && f.pastServing()
 	},
 	evidence: func(f *failure) string {
-		return clauses(fmt.Sprintf("%s on a connection that was still open to %s, %s", f.fate(), f.pod.name, relative(f.began, f.left(), "that pod had left")), f.ending())
+		return clauses(fmt.Sprintf("%s on a connection that was still open to %s, %s", f.fate(), f.pod.Name, relative(f.began, f.left(), "that pod had left")), f.ending())
 	},
 	fix: func(f *failure) string {
 		if f.header.Cell.Spec.Clients.Protocol == cell.Memcached && !f.direct() {
 			return "memcached cannot ask a client to leave. Have the clients watch the endpoints, as --route does, and give the pod a preStop sleep"
 		}
-		if happened(f.pod.deleted) && !f.ailing() {
+		if happened(f.pod.Deleted) && !f.ailing() {
 			return `on the stop signal, keep serving for a moment and answer with "Connection: close" (HTTP/2 and gRPC: send GOAWAY), then finish what is in flight. ` +
 				"A longer preStop sleep only postpones the loss"
 		}
@@ -32,7 +32,7 @@ var keptConnection = cause{
 
 // left is when the pod left the Service, by the EndpointSlice, the client's node or its own stop signal. It is never if it has not.
 func (f *failure) left() float64 {
-	return min(f.pod.unlisted(f.began), f.pod.droppedBy(f.from, f.began), f.pod.signalled())
+	return min(f.pod.Unlisted(f.began), f.pod.DroppedBy(f.from, f.began), f.pod.Signalled())
 }
 
 // pastServing reports whether the record shows why a pod that has left the Service would fail the request.
@@ -46,11 +46,11 @@ func (f *failure) pastServing() bool {
 // stopping reports whether the pod's deletion had reached its serving container when the request ended.
 func (f *failure) stopping() bool {
 	p := f.pod
-	if since := min(p.signalled(), p.stoppedListening(), p.exited()-skew); happened(since) {
+	if since := min(p.Signalled(), p.StoppedListening(), p.Exited()-skew); happened(since) {
 		return since <= f.end
 	}
 	// With no word from the kernel, it takes a connection that broke once the stop signal was due.
-	return p.gone <= f.end || f.symptom == broken && p.deleted+milliseconds(f.serving().PreStopSleep)-skew <= f.end
+	return p.Gone <= f.end || f.symptom == broken && p.Deleted+milliseconds(f.serving().PreStopSleep)-skew <= f.end
 }
 
 // ailing reports whether a harm to the pod accounts for the symptom.

@@ -18,27 +18,27 @@ var killedAtGrace = cause{
 	},
 	evidence: func(f *failure) string {
 		p, ignored := f.pod, ""
-		if p.app.ignored {
-			ignored = "it had ignored " + p.app.signal
+		if p.App.Ignored {
+			ignored = "it had ignored " + p.App.Signal
 		}
-		return clauses(fmt.Sprintf("%s got SIGKILL %s, with a grace period of %s", p.name, relative(f.killedAtGrace(), p.deleted, "its deletion"), f.header.Subject.Grace),
+		return clauses(fmt.Sprintf("%s got SIGKILL %s, with a grace period of %s", p.Name, relative(f.killedAtGrace(), p.Deleted, "its deletion"), f.header.Subject.Grace),
 			ignored, f.fate())
 	},
 	fix: func(f *failure) string {
 		const longer = "raise terminationGracePeriodSeconds above the preStop hook plus the longest request"
-		if f.pod.app.ignored {
-			return longer + ", and handle " + f.pod.app.signal + " in the container's first process (a shell must exec the server)"
+		if f.pod.App.Ignored {
+			return longer + ", and handle " + f.pod.App.Signal + " in the container's first process (a shell must exec the server)"
 		}
 		return longer
 	},
 }
 
 // killedAtGrace is when the kubelet killed the pod's serving container, or never.
-func (f *failure) killedAtGrace() float64 { return f.graceKill(f.pod, f.pod.app) }
+func (f *failure) killedAtGrace() float64 { return f.graceKill(f.pod, f.pod.App) }
 
 func (s *scene) graceKill(p *pod, c *container) float64 {
-	killed := p.sinceDeletion(c.kills)
-	if killed-p.deleted < milliseconds(s.header.Subject.Grace)-killLag || killed > p.sinceDeletion(c.exits) {
+	killed := p.SinceDeletion(c.Kills)
+	if killed-p.Deleted < milliseconds(s.header.Subject.Grace)-killLag || killed > p.SinceDeletion(c.Exits) {
 		return never
 	}
 	return killed

@@ -2,6 +2,8 @@ package explain
 
 import (
 	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
 var listenQueueFull = cause{
@@ -11,11 +13,11 @@ var listenQueueFull = cause{
 	fits: func(f *failure) bool {
 		const counterPeriod = 1000
 		// A connection that got in only on a second try has lost a second of its time.
-		return f.dialed && (f.unconnected || f.Connect >= counterPeriod) && f.pod.overflows.next(f.began) <= f.connected+counterPeriod &&
-			f.harmed(dependencyHarm) == nil
+		return f.dialed && (f.unconnected || f.Connect >= counterPeriod) && f.pod.Overflows.Next(f.began) <= f.connected+counterPeriod &&
+			f.harmed(history.DependencyHarm) == nil
 	},
 	evidence: func(f *failure) string {
-		return fmt.Sprintf("%s, while the counter ListenOverflows of %s grew", f.fate(), f.pod.name)
+		return fmt.Sprintf("%s, while the counter ListenOverflows of %s grew", f.fate(), f.pod.Name)
 	},
 	fix: always("more replicas or workers, so that connections are accepted as fast as they come; for short bursts, a larger listen backlog"),
 }

@@ -22,19 +22,19 @@ var listenerClosed = cause{
 		}
 		// Closing a listener resets the connections that wait to be accepted.
 		const acceptTime = 10
-		return f.Outcome != lines.Truncated && !f.kept && f.connected >= min(f.pod.signalled(), closed-acceptTime)
+		return f.Outcome != lines.Truncated && !f.kept && f.connected >= min(f.pod.Signalled(), closed-acceptTime)
 	},
 	evidence: func(f *failure) string {
 		p := f.pod
-		text := fmt.Sprintf("%s closed its listener %s", p.name, relative(f.closing(), p.deleted, "its deletion"))
-		if !happened(p.stoppedListening()) {
-			text = fmt.Sprintf("%s was deleted, and %s by it", p.name, f.fate())
+		text := fmt.Sprintf("%s closed its listener %s", p.Name, relative(f.closing(), p.Deleted, "its deletion"))
+		if !happened(p.StoppedListening()) {
+			text = fmt.Sprintf("%s was deleted, and %s by it", p.Name, f.fate())
 		}
-		dropped := p.droppedBy(f.from, f.connected)
+		dropped := p.DroppedBy(f.from, f.connected)
 		if !happened(dropped) {
 			return text + ", and " + f.Node + " never stopped routing to it"
 		}
-		text += fmt.Sprintf(", and %s routed to it until %s", f.Node, length(dropped-p.deleted))
+		text += fmt.Sprintf(", and %s routed to it until %s", f.Node, length(dropped-p.Deleted))
 		if period := f.header.Cluster.MinSyncPeriod; milliseconds(period) > 1000 && f.mesh() == "" {
 			text += fmt.Sprintf("; kube-proxy syncs at most once in %s (minSyncPeriod)", period)
 		}
@@ -44,7 +44,7 @@ var listenerClosed = cause{
 		switch {
 		case f.killedAtGrace() <= f.closing():
 			return "a longer terminationGracePeriodSeconds: it ran out first, and it bounds any preStop sleep. " + f.tuneAdvice()
-		case happened(f.pod.failedHook):
+		case happened(f.pod.FailedHook):
 			return "mend the preStop hook, which failed, or use a native preStop sleep. " + f.tuneAdvice()
 		case f.serving().PreStop != "":
 			return "a longer preStop sleep. " + f.tuneAdvice()
@@ -57,8 +57,8 @@ var listenerClosed = cause{
 // gave no such line, its own refusal of this very connection shows that it had.
 func (f *failure) closing() float64 {
 	p := f.pod
-	if p.closed == nil && happened(f.chosen) && f.Outcome == lines.Refused && p.deleted <= f.end {
+	if p.Closed == nil && happened(f.chosen) && f.Outcome == lines.Refused && p.Deleted <= f.end {
 		return f.began
 	}
-	return p.unreachable()
+	return p.Unreachable()
 }

@@ -10,22 +10,22 @@ var livenessRestart = cause{
 	name:     "liveness-restart",
 	summary:  "the kubelet restarted the container for its liveness probe, while traffic still went to it",
 	symptoms: refused | broken,
-	needs:    anyPod((*pod).hadOutage),
+	needs:    anyPod(hadOutage),
 	fits: func(f *failure) bool {
 		down := f.outage()
 		if down == nil {
 			return false
 		}
 		// The kubelet stops such a container as it does any other: with a signal first.
-		stopped := f.pod.app.stops.last(down.from + skew)
-		if !happened(stopped) || down.from-stopped > milliseconds(f.header.Subject.Grace)+killLag {
+		stopped := f.pod.App.Stops.Last(down.From + skew)
+		if !happened(stopped) || down.From-stopped > milliseconds(f.header.Subject.Grace)+killLag {
 			return false
 		}
-		return f.pod.failedLiveness.next(f.run.Start) <= stopped+watchLag || f.harms[harm{op: faults.OpFailLiveness, pod: f.pod}] != nil
+		return f.pod.FailedLiveness.Next(f.run.Start) <= stopped+watchLag || f.run.Harmed(harm{Op: faults.OpFailLiveness, Pod: f.pod}) != nil
 	},
 	evidence: func(f *failure) string {
 		down := f.outage()
-		return clauses(fmt.Sprintf("%s failed its liveness probe, got %s, and had no listener %s", f.pod.name, f.pod.app.signal, lasted(down)), f.removal(down.from))
+		return clauses(fmt.Sprintf("%s failed its liveness probe, got %s, and had no listener %s", f.pod.Name, f.pod.App.Signal, lasted(down)), f.removal(down.From))
 	},
 	fix: always("make liveness more tolerant than readiness, so that the pod has left the Service before it is restarted, and keep dependencies out of it"),
 }

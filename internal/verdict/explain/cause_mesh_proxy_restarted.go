@@ -9,7 +9,7 @@ var meshProxyRestarted = cause{
 	summary:  "the mesh's node proxy was restarted, and its connections ended with it",
 	symptoms: refused | broken,
 	podless:  true,
-	needs:    func(s *scene) bool { return s.ztunnelStopping != nil },
+	needs:    func(s *scene) bool { return s.run.ZtunnelStopping != nil },
 	fits:     func(f *failure) bool { return happened(f.proxyRestart()) },
 	evidence: func(f *failure) string {
 		return fmt.Sprintf("%s, %s", f.fate(), relative(f.end, f.proxyRestart(), "a ztunnel pod was deleted"))
@@ -19,8 +19,8 @@ var meshProxyRestarted = cause{
 
 // proxyRestart is when a ztunnel that was stopping during the request had been deleted, or never.
 func (f *failure) proxyRestart() float64 {
-	if stopping := f.ztunnelStopping.during(f.began-watchLag, f.end); stopping != nil {
-		return stopping.from
+	if stopping := f.run.ZtunnelStopping.During(f.began-watchLag, f.end); stopping != nil {
+		return stopping.From
 	}
 	return never
 }

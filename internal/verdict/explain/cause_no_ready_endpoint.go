@@ -2,6 +2,8 @@ package explain
 
 import (
 	"fmt"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
 var noReadyEndpoint = cause{
@@ -23,22 +25,22 @@ var noReadyEndpoint = cause{
 			text = fmt.Sprintf("the rules of %s had no backend %s", f.Node, lasted(gap))
 		}
 		if happened(f.fault()) {
-			text += ", from " + relative(gap.from, f.fault(), "the fault")
+			text += ", from " + relative(gap.From, f.fault(), "the fault")
 		}
-		if down := f.dependencyBefore(gap.from); down != nil {
+		if down := f.dependencyBefore(gap.From); down != nil {
 			text += "; every replica turned unready after the dependency failed"
-			if happened(down.to) && happened(gap.to) {
-				text += ", and traffic came back " + relative(gap.to, down.to, "the heal")
+			if happened(down.To) && happened(gap.To) {
+				text += ", and traffic came back " + relative(gap.To, down.To, "the heal")
 			}
 		}
-		if happened(f.from.heldBack.next(gap.from)) {
+		if happened(f.run.Node(f.Node).HeldBack.Next(gap.From)) {
 			text += "; the kernel limited its ICMP refusals, so some connects timed out instead"
 		}
 		return text
 	},
 	fix: func(f *failure) string {
 		switch {
-		case f.dependencyBefore(f.withoutEndpoint().from) != nil:
+		case f.dependencyBefore(f.withoutEndpoint().From) != nil:
 			return "keep a dependency that all replicas share out of the readiness probe, so that requests which do not need it are still served"
 		case f.header.Subject.Replicas == 1:
 			return "run two or more replicas, with a PodDisruptionBudget, and roll with maxUnavailable: 0"
@@ -52,26 +54,23 @@ func (f *failure) withoutEndpoint() *span {
 	switch {
 	case f.pod != nil:
 	case f.resolving(): // DNS is not asked, so the client's pool is never empty
-		return f.unready.during(f.began, f.began+watchLag)
+		return f.Service.Unready.During(f.began, f.began+watchLag)
 	case happened(f.chosen) || f.To != "":
 		return nil
 	case f.is(refused):
-		return f.from.empty.during(f.began, f.connected)
+		return f.from.Empty.During(f.began, f.connected)
 	default: // the kernel limits its refusals, so some connects get no answer
-		return f.from.empty.during(f.began, min(f.connected, f.began+skew))
+		return f.from.Empty.During(f.began, min(f.connected, f.began+skew))
 	}
 	// With no ready endpoint, kube-proxy falls back on the terminating ones.
-	if f.pod.stoppedListening() <= f.end+skew {
+	if f.pod.StoppedListening() <= f.end+skew {
 		// The last pod may close before the EndpointSlice has heard of its deletion.
-		at := max(f.began, min(f.pod.unlisted(f.began), f.run.End))
-		return f.unready.during(at, at)
+		at := max(f.began, min(f.pod.Unlisted(f.began), f.run.End))
+		return f.Service.Unready.During(at, at)
 	}
 	return nil
 }
 
 func (s *scene) dependencyBefore(t float64) *span {
-	if down := s.harms[dependencyHarm]; down != nil {
-		return down.latest(t)
-	}
-	return nil
+	return s.run.Harmed(history.DependencyHarm).Latest(t)
 }

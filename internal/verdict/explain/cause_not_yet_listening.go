@@ -8,24 +8,24 @@ var notYetListening = cause{
 	name:     "routed-before-listening",
 	summary:  "a new pod was routed to before it listened",
 	symptoms: refused,
-	needs:    anyPod((*pod).isNew),
+	needs:    anyPod((*pod).IsNew),
 	fits: func(f *failure) bool {
 		p := f.pod
-		if !p.isNew() || !f.routed() {
+		if !p.IsNew() || !f.routed() {
 			return false
 		}
-		if happened(p.listened) {
-			return f.began < p.listened
+		if happened(p.Listened) {
+			return f.began < p.Listened
 		}
 		// No line shows it listening, which proves something only if this very connection went there.
-		return happened(f.chosen) && p.deleted > f.end && p.closed == nil && f.answersOf(p).next(-never) > f.began
+		return happened(f.chosen) && p.Deleted > f.end && p.Closed == nil && f.answersOf(p).Next(-never) > f.began
 	},
 	evidence: func(f *failure) string {
 		p := f.pod
-		if routed := p.routed[f.from]; routed != nil && happened(p.listened) {
-			return fmt.Sprintf("%s began to route to %s %s", f.Node, p.name, relative((*routed)[0].from, p.listened, "it listened"))
+		if routed := p.Routed[f.from]; routed != nil && happened(p.Listened) {
+			return fmt.Sprintf("%s began to route to %s %s", f.Node, p.Name, relative((*routed)[0].From, p.Listened, "it listened"))
 		}
-		return fmt.Sprintf("%s by %s, %s and before it had answered any", f.fate(), p.name, relative(f.began, p.born, "that pod was made"))
+		return fmt.Sprintf("%s by %s, %s and before it had answered any", f.fate(), p.Name, relative(f.began, p.Born, "that pod was made"))
 	},
 	fix: func(f *failure) string {
 		if f.serving().Readiness == nil {

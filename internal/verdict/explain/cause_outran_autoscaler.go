@@ -2,10 +2,10 @@ package explain
 
 import (
 	"fmt"
-	"sort"
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -14,19 +14,19 @@ var outranAutoscaler = cause{
 	summary:  "the load rose beyond what the replicas could serve, before the autoscaler had added enough",
 	symptoms: silent | answered,
 	podless:  true,
-	needs:    func(s *scene) bool { return s.loaded != nil },
+	needs:    func(s *scene) bool { return s.run.Loaded != nil },
 	fits: func(f *failure) bool {
-		load := f.loaded.latest(f.began)
+		load := f.run.Loaded.Latest(f.began)
 		if load == nil || f.failedAtRest(f.Outcome) {
 			return false
 		}
 		// The load is all that the fault changed. A queue that it left takes a timeout to empty,
 		// or longer in a server that works through the requests which its clients have given up.
-		emptied := load.to + milliseconds(f.header.Cell.Spec.Clients.Timeout)
-		return f.began <= emptied || f.pod != nil && !f.answeredBetween(f.pod, load.to, f.began)
+		emptied := load.To + milliseconds(f.header.Cell.Spec.Clients.Timeout)
+		return f.began <= emptied || f.pod != nil && !f.answeredBetween(f.pod, load.To, f.began)
 	},
 	evidence: func(f *failure) string {
-		text := fmt.Sprintf("%s, %s, and none had failed so at the usual rate", f.fate(), relative(f.began, f.loaded.latest(f.began).from, "the rate rose"))
+		text := fmt.Sprintf("%s, %s, and none had failed so at the usual rate", f.fate(), relative(f.began, f.run.Loaded.Latest(f.began).From, "the rate rose"))
 		if hpa := f.autoscalerAt(f.began); hpa != nil {
 			text += fmt.Sprintf("; the autoscaler had %s and wanted %d", words.Plural(hpa.Current, "replica"), hpa.Desired)
 			if len(hpa.Readings) > 0 {
@@ -37,7 +37,7 @@ var outranAutoscaler = cause{
 	},
 	fix: func(f *failure) string {
 		// The state at the load's end tells a slow autoscaler from one that could never have caught up.
-		end := min(f.loaded.latest(f.began).to, f.run.End)
+		end := min(f.run.Loaded.Latest(f.began).To, f.run.End)
 		if hpa := f.autoscalerAt(end); hpa != nil && hpa.Limited == "TooManyReplicas" {
 			return "a higher maxReplicas, which it reached and wanted to pass; and a higher minReplicas or a lower target, since it takes up to a minute to see a rise"
 		}
@@ -45,20 +45,11 @@ var outranAutoscaler = cause{
 	},
 }
 
-func (s *scene) readLoad() {
-	for _, line := range s.states {
-		switch line := line.(type) {
-		case *lines.Load:
-			s.loaded.set(line.T, line.Rate > s.header.Cell.Spec.Clients.Rate)
-		case *lines.Autoscaler:
-			s.autoscaler = append(s.autoscaler, line)
+func (s *scene) autoscalerAt(t float64) (last *lines.Autoscaler) {
+	for _, line := range history.ChangesOf[*lines.Autoscaler](s.run) {
+		if line.T <= t {
+			last = line
 		}
 	}
-}
-
-func (s *scene) autoscalerAt(t float64) *lines.Autoscaler {
-	if i := sort.Search(len(s.autoscaler), func(i int) bool { return s.autoscaler[i].T > t }); i > 0 {
-		return s.autoscaler[i-1]
-	}
-	return nil
+	return last
 }

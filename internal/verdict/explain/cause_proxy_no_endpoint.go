@@ -14,10 +14,10 @@ var proxyWithoutEndpoint = cause{
 	summary:  "the Service had no ready endpoint, so the proxy had no pod to ask",
 	symptoms: refused,
 	podless:  true,
-	fits:     func(f *failure) bool { return f.via() != "" && !happened(f.chosen) && f.hadNoPod() },
+	fits:     func(f *failure) bool { return f.run.Via() != "" && !happened(f.chosen) && f.hadNoPod() },
 	evidence: func(f *failure) string {
-		gap := f.unready.during(f.began-proxyLag, f.end)
-		return fmt.Sprintf("the EndpointSlice had no ready endpoint %s; %s %s", lasted(gap), f.fate(), relative(f.end, gap.from, "that began"))
+		gap := f.Service.Unready.During(f.began-proxyLag, f.end)
+		return fmt.Sprintf("the EndpointSlice had no ready endpoint %s; %s %s", lasted(gap), f.fate(), relative(f.end, gap.From, "that began"))
 	},
 	fix: func(f *failure) string {
 		if f.dependencyBefore(f.began) != nil {

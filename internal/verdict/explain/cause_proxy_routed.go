@@ -23,17 +23,17 @@ var proxyToGonePod = cause{
 }
 
 func (f *failure) forwardedTooLate() bool {
-	return f.via() != "" && happened(f.chosen) && f.closing() <= f.chosen+acceptQueue
+	return f.run.Via() != "" && happened(f.chosen) && f.closing() <= f.chosen+acceptQueue
 }
 
 func (f *failure) proxyRace() string {
 	p := f.pod
 	return fmt.Sprintf("%s closed its listener %s, and the proxy sent to it until %s; %s",
-		p.name, relative(f.closing(), p.deleted, "its deletion"), length(p.arrivals.last(never)-p.deleted), f.fate())
+		p.Name, relative(f.closing(), p.Deleted, "its deletion"), length(p.Arrivals.Last(never)-p.Deleted), f.fate())
 }
 
 func (f *failure) outlastProxy() string {
-	if f.unready.during(f.chosen, f.chosen+watchLag) != nil {
+	if f.Service.Unready.During(f.chosen, f.chosen+watchLag) != nil {
 		return keepAReplica
 	}
 	if f.serving().PreStop != "" {

@@ -13,10 +13,10 @@ var silentNode = cause{
 	fits:     func(f *failure) bool { return f.nodeLost() != nil },
 	evidence: func(f *failure) string {
 		lost, noticed := f.nodeLost(), ""
-		if notReady := f.node(f.pod.node).notReady.during(lost.from, lost.to); notReady != nil && notReady != lost {
-			noticed = "Kubernetes marked the node not ready after " + length(notReady.from-lost.from)
+		if notReady := f.run.Node(f.pod.Node).NotReady.During(lost.From, lost.To); notReady != nil && notReady != lost {
+			noticed = "Kubernetes marked the node not ready after " + length(notReady.From-lost.From)
 		}
-		return clauses(fmt.Sprintf("%s, the node of %s, was cut off %s", f.pod.node, f.pod.name, lasted(lost)), noticed, f.removal(lost.from))
+		return clauses(fmt.Sprintf("%s, the node of %s, was cut off %s", f.pod.Node, f.pod.Name, lasted(lost)), noticed, f.removal(lost.From))
 	},
 	fix: always("give clients a short connect timeout, a deadline, and a retry on a new connection. No probe helps, since the kubelet is lost too: " +
 		"the pod leaves only after the controller manager's node-monitor-grace-period"),
@@ -24,14 +24,11 @@ var silentNode = cause{
 
 // nodeLost returns the time in which the pod's node could not be reached, if the request met it.
 func (f *failure) nodeLost() *span {
-	if f.pod.node == f.Node {
+	if f.pod.Node == f.Node {
 		return nil
 	}
-	if cut := f.harmed(harm{op: faults.OpIsolate, node: f.pod.node}); cut != nil {
+	if cut := f.harmed(harm{Op: faults.OpIsolate, Node: f.pod.Node}); cut != nil {
 		return cut
 	}
-	if n := f.nodes[f.pod.node]; n != nil {
-		return n.notReady.during(f.began, f.end)
-	}
-	return nil
+	return f.run.Node(f.pod.Node).NotReady.During(f.began, f.end)
 }

@@ -13,7 +13,7 @@ var silentPod = cause{
 	fits:     func(f *failure) bool { return f.suffered(faults.OpDrop) != nil },
 	evidence: func(f *failure) string {
 		dropped := f.suffered(faults.OpDrop)
-		return clauses(fmt.Sprintf("the packets between the clients and %s were dropped %s", f.pod.name, lasted(dropped)), f.removal(dropped.from))
+		return clauses(fmt.Sprintf("the packets between the clients and %s were dropped %s", f.pod.Name, lasted(dropped)), f.removal(dropped.From))
 	},
 	fix: always("the kubelet's probes take another path and still pass, so only the client can help: a short connect timeout, a deadline, " +
 		"PINGs on HTTP/2, and a retry on a new connection"),

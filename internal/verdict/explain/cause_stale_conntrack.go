@@ -13,11 +13,11 @@ var staleConntrack = cause{
 		// An unanswered handshake is remembered for two minutes, and each new try renews it.
 		const memory = 120_000
 		old := f.inherited
-		return old != nil && old.pod == f.pod && f.began-old.t <= memory && f.turnedAway() && f.pod.droppedBy(f.from, f.began) < f.began
+		return old != nil && old.pod == f.pod && f.began-old.t <= memory && f.turnedAway() && f.pod.DroppedBy(f.from, f.began) < f.began
 	},
 	evidence: func(f *failure) string {
 		return fmt.Sprintf("%s on port %d, %s the node had dropped %s. It made no entry of its own, and that port's entry of %s earlier led to that pod",
-			f.fate(), f.LocalPort, length(f.began-f.pod.droppedBy(f.from, f.began))+" after", f.pod.name, length(f.began-f.inherited.t))
+			f.fate(), f.LocalPort, length(f.began-f.pod.DroppedBy(f.from, f.began))+" after", f.pod.Name, length(f.began-f.inherited.t))
 	},
 	fix: always("a preStop sleep, so that no handshake goes unanswered and leaves such an entry; and clients that retry from a new source port"),
 }

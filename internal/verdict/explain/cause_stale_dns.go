@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
 var staleDNS = cause{
@@ -16,22 +17,22 @@ var staleDNS = cause{
 	needs:    (*scene).resolving,
 	fits: func(f *failure) bool {
 		known := f.resolution()
-		if known == nil || !f.unconnected || f.To != "" || known.lastStop() > f.end+skew {
+		if known == nil || !f.unconnected || f.To != "" || lastStop(known) > f.end+skew {
 			return false
 		}
-		return slices.ContainsFunc(f.pods, func(p *pod) bool { return p.ready.during(f.began, f.began) != nil && p.stoppedListening() > f.began })
+		return slices.ContainsFunc(f.Pods, func(p *pod) bool { return p.Ready.During(f.began, f.began) != nil && p.StoppedListening() > f.began })
 	},
 	evidence: func(f *failure) string {
 		known := f.resolution()
-		stopped, next := known.lastStop(), "never resolved again"
-		for _, later := range f.from.during(f.began, never) {
-			if later.from > f.began {
-				next = "next resolved " + relative(later.from, stopped, "that")
+		stopped, next := lastStop(known), "never resolved again"
+		for _, later := range f.from.During(f.began, never) {
+			if later.From > f.began {
+				next = "next resolved " + relative(later.From, stopped, "that")
 				break
 			}
 		}
 		return fmt.Sprintf("the client on %s knew %s from a resolution %s the last of them stopped, and %s; the Service had other ready pods meanwhile",
-			f.Node, words.Plural(len(known.pods), "pod"), strings.TrimSpace(relative(known.from, stopped, "")), next)
+			f.Node, words.Plural(len(known.Pods), "pod"), strings.TrimSpace(relative(known.From, stopped, "")), next)
 	},
 	fix: func(f *failure) string {
 		now := ""
@@ -44,18 +45,18 @@ var staleDNS = cause{
 }
 
 // resolution returns the client's latest answer from DNS, or nil.
-func (f *failure) resolution() *route {
-	if known := f.from.during(f.began, f.began); len(known) > 0 && len(known[len(known)-1].pods) > 0 {
+func (f *failure) resolution() *history.Route {
+	if known := f.from.During(f.began, f.began); len(known) > 0 && len(known[len(known)-1].Pods) > 0 {
 		return &known[len(known)-1]
 	}
 	return nil
 }
 
 // lastStop is when the last of a route's pods stopped listening, or never.
-func (r *route) lastStop() float64 {
+func lastStop(r *history.Route) float64 {
 	last := -never
-	for _, p := range r.pods {
-		last = max(last, p.unreachable())
+	for _, p := range r.Pods {
+		last = max(last, p.Unreachable())
 	}
 	return last
 }

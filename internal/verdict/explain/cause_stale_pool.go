@@ -16,15 +16,15 @@ var stalePool = cause{
 			return true // the same race, with the pool in the place of the rules
 		}
 		// An answer that was cut short, or a request that the pod had had for long, is no matter of routing.
-		pooled, closed := f.pod.routed[f.from], f.closing()
-		return happened(f.pod.deleted) && closed <= f.end+skew && (f.turnedAway() || closed <= f.began+skew && f.Outcome != lines.Truncated) &&
-			pooled != nil && pooled.during(f.began, f.began) != nil
+		pooled, closed := f.pod.Routed[f.from], f.closing()
+		return happened(f.pod.Deleted) && closed <= f.end+skew && (f.turnedAway() || closed <= f.began+skew && f.Outcome != lines.Truncated) &&
+			pooled != nil && pooled.During(f.began, f.began) != nil
 	},
 	evidence: func(f *failure) string {
 		p := f.pod
-		text := fmt.Sprintf("%s stopped listening %s, and the client on %s", p.name, relative(f.closing(), p.deleted, "its deletion"), f.Node)
-		if dropped := p.droppedBy(f.from, f.began); happened(dropped) {
-			return text + " kept it in its pool until " + length(dropped-p.deleted)
+		text := fmt.Sprintf("%s stopped listening %s, and the client on %s", p.Name, relative(f.closing(), p.Deleted, "its deletion"), f.Node)
+		if dropped := p.DroppedBy(f.from, f.began); happened(dropped) {
+			return text + " kept it in its pool until " + length(dropped-p.Deleted)
 		}
 		return text + " never dropped it"
 	},

@@ -12,13 +12,13 @@ var staleRules = cause{
 	symptoms: anySymptom,
 	needs:    func(s *scene) bool { return !s.direct() },
 	fits: func(f *failure) bool {
-		unlisted := f.pod.unlisted(f.began)
+		unlisted := f.pod.Unlisted(f.began)
 		if unlisted > f.began {
 			return false
 		}
 		// Two working nodes can be a whole sync period apart.
 		const slowSync = 2000
-		due := min(f.pod.droppedBy(f.from, f.began), f.run.End) - f.syncPeriod() - slowSync
+		due := min(f.pod.DroppedBy(f.from, f.began), f.run.End) - f.syncPeriod() - slowSync
 		frozen := f.frozenProxy() != nil
 		if !frozen && due < unlisted || !f.routed() || !f.turnedAway() && !f.pastServing() {
 			return false
@@ -30,10 +30,10 @@ var staleRules = cause{
 		return others <= min(f.began, due)
 	},
 	evidence: func(f *failure) string {
-		unlisted := f.pod.unlisted(f.began)
-		text := fmt.Sprintf("the EndpointSlice dropped %s, and %s never followed", f.pod.name, f.Node)
-		if dropped := f.pod.droppedBy(f.from, f.began); happened(dropped) {
-			text = fmt.Sprintf("%s dropped %s %s", f.Node, f.pod.name, relative(dropped, unlisted, "the EndpointSlice did"))
+		unlisted := f.pod.Unlisted(f.began)
+		text := fmt.Sprintf("the EndpointSlice dropped %s, and %s never followed", f.pod.Name, f.Node)
+		if dropped := f.pod.DroppedBy(f.from, f.began); happened(dropped) {
+			text = fmt.Sprintf("%s dropped %s %s", f.Node, f.pod.Name, relative(dropped, unlisted, "the EndpointSlice did"))
 		}
 		if others := f.droppedElsewhere(); happened(others) {
 			text += "; another node took " + length(max(0, others-unlisted))
@@ -49,20 +49,17 @@ var staleRules = cause{
 
 // frozenProxy returns the freeze of the client's kube-proxy that kept it from hearing of the pod's leaving, or nil.
 func (f *failure) frozenProxy() *span {
-	if frozen := f.harms[harm{op: faults.OpStop, node: f.Node}]; frozen != nil {
-		return frozen.during(f.pod.unlisted(f.began), f.began)
-	}
-	return nil
+	return f.run.Harmed(harm{Op: faults.OpStop, Node: f.Node}).During(f.pod.Unlisted(f.began), f.began)
 }
 
 // droppedElsewhere is when the first of the other nodes stopped routing to the pod, or never.
 func (f *failure) droppedElsewhere() float64 {
 	// With no ready endpoint a node rightly goes back to a terminating pod, so earlier drops show no lag.
-	gap := f.unready.latest(f.began)
-	fellBack := gap != nil && gap.from > f.pod.unlisted(f.began)
+	gap := f.Service.Unready.Latest(f.began)
+	fellBack := gap != nil && gap.From > f.pod.Unlisted(f.began)
 	first := never
-	for n := range f.pod.routed {
-		if dropped := f.pod.droppedBy(n, f.began); n != f.from && (!fellBack || dropped > gap.from) {
+	for n := range f.pod.Routed {
+		if dropped := f.pod.DroppedBy(n, f.began); n != f.from && (!fellBack || dropped > gap.From) {
 			first = min(first, dropped)
 		}
 	}

@@ -14,7 +14,7 @@ var stalledPod = cause{
 	fits:     func(f *failure) bool { return f.suffered(faults.OpStall) != nil },
 	evidence: func(f *failure) string {
 		stall := f.suffered(faults.OpStall)
-		return clauses(fmt.Sprintf("%s was stalled %s", f.pod.name, lasted(stall)), f.removal(stall.from))
+		return clauses(fmt.Sprintf("%s was stalled %s", f.pod.Name, lasted(stall)), f.removal(stall.From))
 	},
 	fix: (*failure).readinessFix,
 }

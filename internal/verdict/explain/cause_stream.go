@@ -18,15 +18,15 @@ var streamsHeldUntilKill = cause{
 	podless:  true,
 	fits: func(f *failure) bool {
 		p := f.streamCutter()
-		return p != nil && happened(p.signalled()) && !p.app.ignored && f.graceKill(p, p.app) <= f.end+skew
+		return p != nil && happened(p.Signalled()) && !p.App.Ignored && f.graceKill(p, p.App) <= f.end+skew
 	},
 	evidence: func(f *failure) string {
 		p := f.streamCutter()
 		closed := ""
-		if happened(p.stoppedListening()) && p.stoppedListening() < f.graceKill(p, p.app) {
-			closed = "it closed its listener " + relative(p.stoppedListening(), p.signalled(), p.app.signal)
+		if happened(p.StoppedListening()) && p.StoppedListening() < f.graceKill(p, p.App) {
+			closed = "it closed its listener " + relative(p.StoppedListening(), p.Signalled(), p.App.Signal)
 		}
-		return clauses(fmt.Sprintf("%s got SIGKILL %s", p.name, relative(f.graceKill(p, p.app), p.signalled(), p.app.signal)), closed, f.streamFate())
+		return clauses(fmt.Sprintf("%s got SIGKILL %s", p.Name, relative(f.graceKill(p, p.App), p.Signalled(), p.App.Signal)), closed, f.streamFate())
 	},
 	fix: func(f *failure) string {
 		return "on the stop signal, " + f.goodbye() + ", and only then wait for the handlers. A longer grace only postpones the cut"
@@ -41,10 +41,10 @@ var streamCut = cause{
 	fits:     func(f *failure) bool { return f.streamCutter() != nil },
 	evidence: func(f *failure) string {
 		on, ignored := *f, ""
-		if on.pod = f.streamCutter(); on.pod.app.ignored {
-			ignored = "it had ignored " + on.pod.app.signal
+		if on.pod = f.streamCutter(); on.pod.App.Ignored {
+			ignored = "it had ignored " + on.pod.App.Signal
 		}
-		return clauses(f.streamFate()+", "+relative(f.end, on.pod.deleted, "the deletion of "+on.pod.name), on.ending(), ignored)
+		return clauses(f.streamFate()+", "+relative(f.end, on.pod.Deleted, "the deletion of "+on.pod.Name), on.ending(), ignored)
 	},
 	fix: func(f *failure) string {
 		return "handle the stop signal: " + f.goodbye() + ", and then exit. No preStop sleep helps, since a stream stays with its pod"
@@ -56,9 +56,9 @@ func (f *failure) streamCutter() (nearest *pod) {
 	if !strings.HasPrefix(f.Error, "stream: ") {
 		return nil
 	}
-	distance := func(p *pod) float64 { return math.Abs(min(p.exited(), p.gone) - f.end) }
-	for _, p := range f.pods {
-		stopping := min(p.signalled(), p.exited()-skew) <= f.end && f.end <= min(p.exited(), p.gone)+cutReaches
+	distance := func(p *pod) float64 { return math.Abs(min(p.Exited(), p.Gone) - f.end) }
+	for _, p := range f.Pods {
+		stopping := min(p.Signalled(), p.Exited()-skew) <= f.end && f.end <= min(p.Exited(), p.Gone)+cutReaches
 		if stopping && (nearest == nil || distance(p) < distance(nearest)) {
 			nearest = p
 		}

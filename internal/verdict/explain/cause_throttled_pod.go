@@ -13,7 +13,7 @@ var throttledPod = cause{
 	fits:     func(f *failure) bool { return f.suffered(faults.OpThrottle) != nil },
 	evidence: func(f *failure) string {
 		throttle, fault := f.suffered(faults.OpThrottle), f.header.Cell.Spec.Fault
-		return clauses(fmt.Sprintf("%s had %s of CPU in every %s, %s", f.pod.name, fault.CPUQuota, fault.CPUPeriod, lasted(throttle)), f.removal(throttle.from))
+		return clauses(fmt.Sprintf("%s had %s of CPU in every %s, %s", f.pod.Name, fault.CPUQuota, fault.CPUPeriod, lasted(throttle)), f.removal(throttle.From))
 	},
 	fix: func(f *failure) string { return "raise or remove the CPU limit. Failing that, " + f.readinessFix() },
 }

@@ -6,7 +6,7 @@ var unknown = cause{
 	summary: "unknown: nothing in the record explains it",
 	evidence: func(f *failure) string {
 		text := f.fate()
-		if f.Error != "" && f.header.Reference == nil {
+		if f.Error != "" && !f.header.Policy.BareRequests {
 			text += " (" + f.Error + ")"
 		}
 		if happened(f.fault()) {
@@ -15,7 +15,7 @@ var unknown = cause{
 		if f.pod == nil {
 			return text + ", and the record does not show which pod it reached"
 		}
-		return text + " and went to " + f.pod.name
+		return text + " and went to " + f.pod.Name
 	},
 	fix: always(""),
 }

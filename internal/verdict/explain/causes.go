@@ -2,8 +2,6 @@ package explain
 
 import (
 	"iter"
-
-	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // cause is one way in which a request can fail.
@@ -87,7 +85,7 @@ func (c *cause) describe(f *failure) Cause {
 // diagnoses yields each failure of the run with its cause. The failure is valid until the next.
 func (s *scene) diagnoses() iter.Seq2[*failure, *cause] {
 	return func(yield func(*failure, *cause) bool) {
-		failed := s.requests(func(r *lines.Request) bool { return r.Outcome != lines.OK })
+		failed := s.run.Failures
 		connections := s.connectionsOf(failed)
 		// A connection stays silent for a while after a harm has ended, since TCP backs off.
 		type silence struct {
@@ -101,7 +99,7 @@ func (s *scene) diagnoses() iter.Seq2[*failure, *cause] {
 			s.trace(&f, request, connections)
 			told, c := &f, diagnose(&f)
 			if f.kept && f.is(silent) && f.LocalPort > 0 {
-				on := f.from.socket(f.LocalPort)
+				on := s.socket(f.Node, f.LocalPort)
 				switch earlier := silences[on]; {
 				case c != &unknown:
 					silences[on] = &silence{f, c, f.end}

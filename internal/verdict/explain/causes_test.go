@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/reference"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -200,7 +202,7 @@ func scenarios() []scenario {
 }
 
 func (s *stage) explainLast() explain.Cause {
-	return explain.Request(s.header, s.run, &s.run.Requests[len(s.run.Requests)-1])
+	return explain.Request(history.New(s.header, s.run), &s.run.Requests[len(s.run.Requests)-1])
 }
 
 func TestEachScenarioGetsItsCause(t *testing.T) {
@@ -228,20 +230,21 @@ func TestNoCauseWithoutEvidence(t *testing.T) {
 }
 
 func TestARecordOfTheReferenceIsExplainedByItsOwnLines(t *testing.T) {
-	reference := func(kind string) *stage {
+	imported := func(kind string) *stage {
 		s := newStage(kind).without("kernel.listen", "rules", "slice", "pod")
-		s.header.Reference, s.run.Clients, s.run.Target = &record.Reference{}, nil, &s.run.Replicas[0]
+		s.header.Policy, s.run.Clients, s.run.Target = reference.Policy, nil, &s.run.Replicas[0]
 		return s
 	}
 	stopsIntake := &lines.Transition{Head: at(40), At: 9, Pod: "a", Machine: "drain", To: "stop intake"}
-	stall := reference("app-stall")
+	stall := imported("app-stall")
 	stall.run.Acts.Heal = new(8000.0)
 	for _, s := range []scenario{
-		{"a deletion", reference("pod-deletion").leaves().add(stopsIntake).fresh(20, "", isRefused), race, "9 ms after its deletion"},
+		{"a deletion", imported("pod-deletion").leaves().add(stopsIntake).fresh(20, "", isRefused), race, "9 ms after its deletion"},
 		{"a stall", stall.fresh(100, "", ending{lines.Timeout, "", 2000}), "stalled-pod", "for 8 s"},
-		{"a crash", reference("crash").fresh(100, "", isRefused), "container-crashed", ""},
-		{"a refusal after the restart", reference("crash").add(&lines.App{Head: at(50), Pod: "a", What: "listening"}).fresh(100, "", isRefused), explain.Unknown, ""},
+		{"a crash", imported("crash").fresh(100, "", isRefused), "container-crashed", ""},
+		{"a refusal after the restart", imported("crash").add(&lines.App{Head: at(50), Pod: "a", What: "listening"}).fresh(100, "", isRefused), explain.Unknown, ""},
 	} {
+		s.stage.add(reference.ImpliedActs(s.stage.header.Cell.Spec.Fault, s.stage.run)...)
 		if got := s.stage.explainLast(); got.Name != s.cause || !strings.Contains(got.Evidence, s.text) {
 			t.Errorf("%s: want %s with %q, got %+v", s.name, s.cause, s.text, got)
 		}

@@ -1,16 +1,26 @@
 package explain
 
 import (
+	"cmp"
+	"slices"
 	"sort"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // socket is the client's end of a connection: its node's number and its port. Each node has one client.
 type socket uint64
 
-func (n *node) socket(port int) socket { return socket(n.number)<<32 | socket(uint32(port)) }
+func (s *scene) socket(node string, port int) socket {
+	number, known := s.nodes[node]
+	if !known {
+		number = socket(len(s.nodes))
+		s.nodes[node] = number
+	}
+	return number<<32 | socket(uint32(port))
+}
 
 // sighting is a line that shows which pod a socket led to.
 type sighting struct {
@@ -44,14 +54,14 @@ func (c *connections) of(on socket) *[]sighting {
 // connectionsOf gathers what the run shows about the sockets of some requests.
 func (s *scene) connectionsOf(requests []*lines.Request) *connections {
 	c, clients := &connections{}, &s.header.Cell.Spec.Clients
-	if len(requests) == 0 || s.header.Reference != nil && clients.Kept() == 0 {
+	if len(requests) == 0 || s.header.Policy.BareRequests && clients.Kept() == 0 {
 		return c
 	}
 	c.place, c.sightings = make(map[socket]int, len(requests)), make([][]sighting, len(requests))
 	for i, r := range requests {
 		if r.LocalPort > 0 {
 			c.ports.add(r.LocalPort)
-			c.place[s.node(r.Node).socket(r.LocalPort)] = i
+			c.place[s.socket(r.Node, r.LocalPort)] = i
 		}
 	}
 	s.noteFlows(c)
@@ -63,7 +73,7 @@ func (s *scene) connectionsOf(requests []*lines.Request) *connections {
 	}
 	for _, sightings := range c.sightings {
 		if len(sightings) > 1 {
-			sortBy(sightings, func(s sighting) float64 { return s.t })
+			slices.SortStableFunc(sightings, func(a, b sighting) int { return cmp.Compare(a.t, b.t) })
 		}
 	}
 	return c
@@ -71,25 +81,25 @@ func (s *scene) connectionsOf(requests []*lines.Request) *connections {
 
 // noteFlows adds what the nodes' kernels saw.
 func (s *scene) noteFlows(c *connections) {
-	nodeOf := map[string]*node{}
+	nodeOf := map[string]string{}
 	for _, client := range s.run.Clients {
 		if client.IP != "" {
-			nodeOf[client.IP] = s.node(client.Node)
+			nodeOf[client.IP] = client.Node
 		}
 	}
 	listOf := func(client, node string) *[]sighting {
-		ip, port := splitAddress(client)
+		ip, port := history.SplitAddress(client)
 		if !c.ports.has(port) {
 			return nil
 		}
 		from := nodeOf[ip] // other pods may call the Service too
 		if len(nodeOf) == 0 {
-			from = s.nodes[node]
+			from = node
 		}
-		if from == nil {
+		if from == "" {
 			return nil
 		}
-		return c.of(from.socket(port))
+		return c.of(s.socket(from, port))
 	}
 	for _, line := range s.run.Lines {
 		switch line := line.(type) {
@@ -116,7 +126,7 @@ func (s *scene) noteAnswers(c *connections) {
 		if r.Backend == "" || !c.ports.has(r.LocalPort) {
 			continue
 		}
-		list, p := c.of(s.node(r.Node).socket(r.LocalPort)), s.named(r.Backend, r.T)
+		list, p := c.of(s.socket(r.Node, r.LocalPort)), s.named(r.Backend, r.T)
 		if list != nil && p != nil && (len(*list) == 0 || (*list)[len(*list)-1].pod != p) {
 			*list = append(*list, sighting{t: r.T, pod: p})
 		}
@@ -126,7 +136,7 @@ func (s *scene) noteAnswers(c *connections) {
 // noteDials stamps each dial that no rule sent to a pod by the first call that failed with it.
 func (s *scene) noteDials(c *connections, requests []*lines.Request) {
 	for _, r := range requests {
-		if list := c.of(s.node(r.Node).socket(r.LocalPort)); r.Outcome != lines.OK && !r.Reused && list != nil && *list == nil {
+		if list := c.of(s.socket(r.Node, r.LocalPort)); r.Outcome != lines.OK && !r.Reused && list != nil && *list == nil {
 			*list = []sighting{{t: r.T}}
 		}
 	}
@@ -136,7 +146,7 @@ func (s *scene) noteDials(c *connections, requests []*lines.Request) {
 // from then until the agent must have reported on it. Either may be nil.
 func (c *connections) around(f *failure) (before, during *sighting) {
 	const reportLag = 2000
-	list := c.of(f.from.socket(f.LocalPort))
+	list := c.of(f.socket(f.Node, f.LocalPort))
 	if list == nil {
 		return nil, nil
 	}

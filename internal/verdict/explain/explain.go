@@ -2,9 +2,8 @@
 // record, and reports what has not hurt yet. What the evidence does not support
 // stays unknown.
 //
-// A run is first indexed as a scene: the life of each pod, each node's routes,
-// and the harm that the fault did. Each failure is then traced to its pod and
-// tried against the table in causes.go.
+// Each failure is traced to its pod in the run's history, and then tried
+// against the table in causes.go.
 package explain
 
 import (
@@ -12,7 +11,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -41,8 +40,8 @@ type Explanation struct {
 }
 
 // Run explains the failed requests that began between a run's start and end.
-func Run(header *record.Header, run *record.Run) Explanation {
-	s := newScene(header, run)
+func Run(h *history.History) Explanation {
+	s := newScene(h)
 	var found []Cause
 	place := map[*cause]int{}
 	for f, c := range s.diagnoses() {
@@ -62,8 +61,8 @@ func Run(header *record.Header, run *record.Run) Explanation {
 }
 
 // Request explains one failed request of a run, with its own numbers as the evidence.
-func Request(header *record.Header, run *record.Run, request *lines.Request) Cause {
-	s := newScene(header, run)
+func Request(h *history.History, request *lines.Request) Cause {
+	s := newScene(h)
 	for f, c := range s.diagnoses() {
 		if *f.Request == *request {
 			return c.describe(f)
@@ -75,9 +74,9 @@ func Request(header *record.Header, run *record.Run, request *lines.Request) Cau
 }
 
 // Each yields every failed request of a run with the name of its cause.
-func Each(header *record.Header, run *record.Run) iter.Seq2[*lines.Request, string] {
+func Each(h *history.History) iter.Seq2[*lines.Request, string] {
 	return func(yield func(*lines.Request, string) bool) {
-		for f, c := range newScene(header, run).diagnoses() {
+		for f, c := range newScene(h).diagnoses() {
 			if !yield(f.Request, c.name) {
 				return
 			}

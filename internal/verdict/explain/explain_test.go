@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -18,10 +19,10 @@ import (
 func TestTheOrderOfLinesDoesNotMatter(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, s := range scenarios() {
-		want, all := explain.Run(s.stage.header, s.stage.run), s.stage.run.Lines
+		want, all := explain.Run(history.New(s.stage.header, s.stage.run)), s.stage.run.Lines
 		for range 10 {
 			random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-			if got := explain.Run(s.stage.header, s.stage.run); !reflect.DeepEqual(got, want) {
+			if got := explain.Run(history.New(s.stage.header, s.stage.run)); !reflect.DeepEqual(got, want) {
 				t.Fatalf("%s: got %+v, want %+v", s.name, got, want)
 			}
 		}
@@ -42,13 +43,13 @@ func TestEveryFailureGetsOneCauseInWordsWhateverTheRecordHolds(t *testing.T) {
 			run.Requests = append(run.Requests, other.Requests...)
 		}
 		var summary explain.Summary
-		summary.Add(explain.Run(base.header, &run))
+		summary.Add(explain.Run(history.New(base.header, &run)))
 		counted, each, failures := map[string]int{}, map[string]int{}, 0
 		for _, cause := range summary.Causes() {
 			counted[cause.Name] = cause.Failures
 			failures += cause.Failures
 		}
-		for _, name := range explain.Each(base.header, &run) {
+		for _, name := range explain.Each(history.New(base.header, &run)) {
 			each[name]++
 		}
 		if want := len(slices.DeleteFunc(slices.Clone(run.Requests), func(r lines.Request) bool { return r.Outcome == lines.OK })); failures != want || !maps.Equal(counted, each) {
@@ -87,7 +88,7 @@ func BenchmarkRun(b *testing.B) {
 			}
 			b.Run(fmt.Sprintf("conntrack=%t/requests=%d", named != "", size), func(b *testing.B) {
 				for b.Loop() {
-					explain.Run(s.header, s.run)
+					explain.Run(history.New(s.header, s.run))
 				}
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*size), "ns/request")
 			})

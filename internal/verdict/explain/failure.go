@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -35,8 +37,8 @@ type failure struct {
 	kept, dialed bool
 	// unconnected says that its handshake never finished.
 	unconnected bool
-	// from is the client's node.
-	from *node
+	// from picked the pod: the client's node, its sidecar or its own pool.
+	from *history.Router
 	// pod is nil if the record does not show which one took the request. inferred says that it was found by elimination.
 	pod      *pod
 	inferred bool
@@ -52,11 +54,11 @@ func (f *failure) is(s symptom) bool { return f.symptom&s != 0 }
 
 // trace fills in a failure from its request.
 func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
-	*f = failure{scene: s, Request: r, symptom: s.symptomOf(r), began: r.T, end: r.T + r.Duration, from: s.node(r.Node), chosen: never}
+	*f = failure{scene: s, Request: r, symptom: s.symptomOf(r), began: r.T, end: r.T + r.Duration, from: s.router(r.Node), chosen: never}
 	f.unconnected = r.Outcome == lines.Refused || r.Outcome == lines.Unreachable && !r.Reused || strings.HasPrefix(r.Error, "connect: ")
 	clients := &s.header.Cell.Spec.Clients
-	// The reference does not record reuse, and neither a request that is still open nor one that never left its queue has it.
-	untold := s.header.Reference != nil || r.Outcome == lines.StillOpen || strings.HasPrefix(r.Error, "queue: ")
+	// A record may not tell of reuse, and neither a request that is still open nor one that never left its queue has it.
+	untold := s.header.Policy.BareRequests || r.Outcome == lines.StillOpen || strings.HasPrefix(r.Error, "queue: ")
 	f.kept, f.dialed = r.Reused || untold && !f.unconnected && clients.Kept() > 0, !r.Reused
 	if f.connected = f.end; r.Connect > 0 {
 		f.connected = r.T + r.Connect
@@ -94,7 +96,7 @@ func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
 	if s.accessLog != nil {
 		f.readAccessLog()
 	}
-	if s.via() != "" {
+	if s.run.Via() != "" {
 		f.traceProxy()
 	}
 }
@@ -129,7 +131,7 @@ func (s *scene) symptomOf(r *lines.Request) symptom {
 
 // candidates lists the pods that the request could have reached. The list is valid until the next call.
 func (f *failure) candidates() []*pod {
-	if f.via() != "" {
+	if f.run.Via() != "" {
 		return f.forwardedTo()
 	}
 	if happened(f.chosen) || f.To != "" {
@@ -139,16 +141,16 @@ func (f *failure) candidates() []*pod {
 	if f.inherited != nil && f.inherited.pod != nil && f.unconnected {
 		found = append(found, f.inherited.pod)
 	}
-	if f.kept || f.from.routes == nil {
-		for _, p := range f.pods {
+	if f.kept || f.from.Routes == nil {
+		for _, p := range f.Pods {
 			// A client sees at once that a process has closed its end.
-			if p.born <= f.began && (f.is(silent) || min(p.exited(), p.gone) >= f.began-watchLag) {
+			if p.Born <= f.began && (f.is(silent) || min(p.Exited(), p.Gone) >= f.began-watchLag) {
 				found = append(found, p)
 			}
 		}
 	} else {
-		for _, r := range f.from.during(f.began, f.connected) {
-			for _, p := range r.pods {
+		for _, r := range f.from.During(f.began, f.connected) {
+			for _, p := range r.Pods {
 				if !slices.Contains(found, p) {
 					found = append(found, p)
 				}
@@ -164,17 +166,43 @@ func (f *failure) routed() bool {
 	if happened(f.chosen) {
 		return true
 	}
-	routed := f.pod.routed[f.from]
-	return f.dialed && routed != nil && routed.during(f.began, f.connected) != nil
+	routed := f.pod.Routed[f.from]
+	return f.dialed && routed != nil && routed.During(f.began, f.connected) != nil
 }
 
 // turnedAway reports whether no process took the request: its connect failed, at once or because the pod's address was gone.
 func (f *failure) turnedAway() bool {
-	return f.is(refused) || f.is(silent) && (f.unconnected || f.header.Reference != nil && !f.kept)
+	return f.is(refused) || f.is(silent) && (f.unconnected || f.header.Policy.BareRequests && !f.kept)
 }
 
 // hungUp reports whether the process of a pod that was not being deleted ended the connection
 // in good order, which no network fault does.
 func (f *failure) hungUp() bool {
-	return f.mesh() == "" && strings.HasSuffix(f.Error, "closed by the server") && (f.pod == nil || f.pod.deleted > f.end+watchLag)
+	return f.mesh() == "" && strings.HasSuffix(f.Error, "closed by the server") && (f.pod == nil || f.pod.Deleted > f.end+watchLag)
+}
+
+// harmed returns the time of a harm that overlaps the failure, or nil.
+func (f *failure) harmed(h harm) *span { return f.run.Harmed(h).During(f.began, f.end) }
+
+// suffered is harmed for the failure's own pod.
+func (f *failure) suffered(op faults.Op) *span { return f.harmed(harm{Op: op, Pod: f.pod}) }
+
+// lingering is harmed, and goes on until the pod next answers well: an app may take its time to notice a heal.
+func (f *failure) lingering(h harm) *span {
+	last := f.run.Harmed(h).Latest(f.end)
+	if last == nil || last.To < f.began && f.answeredBetween(f.pod, last.To, f.began) {
+		return nil
+	}
+	return last
+}
+
+func hadOutage(p *pod) bool { return len(p.Closed) > 0 && p.Closed[0].From != p.StoppedListening() }
+
+// outage returns the time without a listener that a failure met, if no deletion brought it about.
+func (f *failure) outage() *span {
+	closed := f.pod.Closed.During(f.began, f.end+skew)
+	if closed == nil || closed.From == f.pod.StoppedListening() {
+		return nil
+	}
+	return closed
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // In milliseconds: how long a proxy may take to pass a request on, how much earlier
@@ -16,34 +14,9 @@ const (
 	acceptQueue = 10
 )
 
-// via names the route through a proxy that the clients took, or is empty.
-func (s *scene) via() string {
-	if w := s.header.Cell.Spec.Workload; w != nil {
-		return w.Via
-	}
-	return ""
-}
-
-// readArrivals notes when the proxy sent to each pod.
-func (s *scene) readArrivals() {
-	if s.via() == "" {
-		return
-	}
-	for _, line := range s.run.Lines {
-		if arrival, is := line.(*lines.Arrival); is {
-			if p := s.named(arrival.Pod, arrival.T); p != nil {
-				p.arrivals = append(p.arrivals, arrival.T)
-			}
-		}
-	}
-	for _, p := range s.pods {
-		slices.Sort(p.arrivals)
-	}
-}
-
 // arrival is the last time that the proxy sent to a pod while it could have been passing this request on, or never.
 func (f *failure) arrival(p *pod) float64 {
-	if t := p.arrivals.last(min(f.end, f.began+forwardTime)); t >= f.began-arrivalGap {
+	if t := p.Arrivals.Last(min(f.end, f.began+forwardTime)); t >= f.began-arrivalGap {
 		return t
 	}
 	return never
@@ -73,7 +46,7 @@ func (f *failure) traceProxy() {
 			}
 			return
 		}
-		cut = cut || min(p.app.exits.next(f.began), p.app.kills.next(f.began)) <= f.end+skew
+		cut = cut || min(p.App.Exits.Next(f.began), p.App.Kills.Next(f.began)) <= f.end+skew
 	}
 	switch {
 	case relayed && (cut || f.Outcome == "status-502"):
@@ -86,23 +59,20 @@ func (f *failure) traceProxy() {
 // deaf reports whether a pod had no listener when the proxy sent to it.
 func (f *failure) deaf(p *pod) bool {
 	arrived := f.arrival(p)
-	return p.closed.during(arrived, arrived+acceptQueue) != nil || p.gone <= arrived || p.isNew() && happened(p.listened) && arrived < p.listened
+	return p.Closed.During(arrived, arrived+acceptQueue) != nil || p.Gone <= arrived || p.IsNew() && happened(p.Listened) && arrived < p.Listened
 }
 
 // hadNoPod reports whether the Service had no ready endpoint, as far as the proxy knew. An arrival
 // at either edge of that time may be another request's, so only a pod that was in use disproves it.
 func (f *failure) hadNoPod() bool {
-	gap := f.unready.during(f.began-proxyLag, f.end)
-	return gap != nil && !slices.ContainsFunc(f.forwardedTo(), func(p *pod) bool { return !f.deaf(p) && p.arrivals.next(gap.from) < f.began })
+	gap := f.Service.Unready.During(f.began-proxyLag, f.end)
+	return gap != nil && !slices.ContainsFunc(f.forwardedTo(), func(p *pod) bool { return !f.deaf(p) && p.Arrivals.Next(gap.From) < f.began })
 }
-
-// nowhere is a node with no rules to blame.
-var nowhere node
 
 // forwardedTo is candidates for a request that went through a proxy.
 func (f *failure) forwardedTo() []*pod {
 	f.suspects = f.suspects[:0]
-	for _, p := range f.pods {
+	for _, p := range f.Pods {
 		if happened(f.arrival(p)) {
 			f.suspects = append(f.suspects, p)
 		}
@@ -128,12 +98,12 @@ func bypassedProxy(s *scene) risk {
 func thinProxyMargin(s *scene) (worst risk) {
 	// A proxy that batches its updates is slower on some deletions than on others.
 	const leastMargin = 500
-	for _, p := range s.deletedPods() {
-		closed, last := p.stoppedListening(), p.arrivals.last(never)
+	for _, p := range s.run.Deleted(s.Workload) {
+		closed, last := p.StoppedListening(), p.Arrivals.Last(never)
 		if margin := closed - last; happened(closed) && happened(last) && margin < leastMargin && (worst.text == "" || -margin > worst.severity) {
 			worst = risk{
 				kind: "proxy-margin", severity: -margin, unless: []string{proxyToStoppedPod.name, proxyToGonePod.name},
-				text:   fmt.Sprintf("The margin is thin: %s stopped listening %s", p.name, relative(closed, last, "the proxy last sent to it")),
+				text:   fmt.Sprintf("The margin is thin: %s stopped listening %s", p.Name, relative(closed, last, "the proxy last sent to it")),
 				advice: " A longer preStop sleep would widen it. " + s.tuneAdvice(),
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -46,7 +47,7 @@ func proxyScenarios() []scenario {
 func TestWhatAProxyAddsToTheSummary(t *testing.T) {
 	told := func(s *stage) string {
 		var summary explain.Summary
-		summary.Add(explain.Run(s.header, s.run))
+		summary.Add(explain.Run(history.New(s.header, s.run)))
 		return strings.Join(append(summary.Warnings(), summary.Shutdown().Notes()...), "\n")
 	}
 	bypassed := deletion().set(func(h *record.Header) { h.Subject.Bypassed = []string{"ingress/shop"} })

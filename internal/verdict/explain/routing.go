@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -14,13 +14,13 @@ func thinPoolMargin(s *scene) (worst risk) {
 	if !s.direct() || s.resolving() {
 		return worst
 	}
-	for _, p := range s.deletedPods() {
-		for n := range p.routed {
-			closed, dropped := p.stoppedListening(), p.droppedBy(n, never)
+	for _, p := range s.run.Deleted(s.Workload) {
+		for n := range p.Routed {
+			closed, dropped := p.StoppedListening(), p.DroppedBy(n, never)
 			if late := dropped - closed; happened(closed) && happened(dropped) && late > worst.severity {
 				worst = risk{
 					kind: "pool-margin", severity: late, unless: []string{stalePool.name, noReadyEndpoint.name},
-					text:   fmt.Sprintf("There is no margin: %s stopped listening %s before the last client dropped it from its pool", p.name, length(late)),
+					text:   fmt.Sprintf("There is no margin: %s stopped listening %s before the last client dropped it from its pool", p.Name, length(late)),
 					advice: " A request in that time fails, unless a preStop sleep covers it.",
 				}
 			}
@@ -31,7 +31,7 @@ func thinPoolMargin(s *scene) (worst risk) {
 
 // coldReplica warns of a pod that lacks keys which other copies still have.
 func coldReplica(s *scene) risk {
-	for _, keys := range record.Of[*lines.Keys](s.run) {
+	for _, keys := range history.ChangesOf[*lines.Keys](s.run) {
 		for _, name := range slices.Sorted(maps.Keys(keys.Held)) {
 			if keys.Lost == 0 && keys.Held[name] == 0 && s.startedAnew(name) {
 				return risk{
@@ -47,5 +47,5 @@ func coldReplica(s *scene) risk {
 // startedAnew reports whether the pod of this name was made, or restarted, in the run.
 func (s *scene) startedAnew(name string) bool {
 	p := s.named(name, never)
-	return p != nil && (p.isNew() || happened(p.app.exits.next(s.run.Start)))
+	return p != nil && (p.IsNew() || happened(p.App.Exits.Next(s.run.Start)))
 }

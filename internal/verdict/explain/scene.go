@@ -5,75 +5,79 @@ import (
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// scene is one run, indexed so that any question about a failure takes a binary search at most.
+// The history's words, which nearly every line here uses.
+type (
+	pod       = history.Pod
+	container = history.Container
+	span      = history.Span
+	harm      = history.Harm
+)
+
+const (
+	never    = history.Never
+	watchLag = history.WatchLag
+	// skew, in milliseconds, is how much later than its effect an event may be
+	// stamped: a process closes its sockets before the kernel reports its exit.
+	skew = 50
+)
+
+func happened(t float64) bool { return history.Happened(t) }
+
+// scene is a run's history as the callers of one workload met it, with what has been worked out from it so far.
 type scene struct {
 	header *record.Header
-	run    *record.Run
-	// states has the run's lines by time, without those that come with every request.
-	states []lines.Line
+	run    *history.History
+	*history.Workload
 
-	// pods are the workload's, oldest first. So are the lists under a name, which
-	// a StatefulSet reuses, and under an address.
-	pods         []*pod
-	byName, byIP map[string][]*pod
-	// unready is when the EndpointSlice had no ready endpoint.
-	unready spans
-	nodes   map[string]*node
-	harms   map[harm]*spans
-	// ztunnelStopping is from the deletion of a pod of the ambient mesh's proxy to the last word of it.
-	ztunnelStopping spans
-	accessLog       accessLog
-
-	// loaded is when the rate of requests was raised, and autoscaler what the autoscaler said, by time.
-	loaded     spans
-	autoscaler []*lines.Autoscaler
+	accessLog accessLog
+	// nodes numbers the clients' nodes.
+	nodes map[string]socket
 	// Few runs need these, so answersOf and failedAtRest fill them in.
-	answers map[*pod]stamps
+	answers map[*pod]history.Stamps
 	atRest  map[lines.Outcome]bool
 	// suspects is the memory that failure.candidates reuses.
 	suspects   []*pod
 	shortlists shortlists
 }
 
-func newScene(header *record.Header, run *record.Run) *scene {
-	s := &scene{
-		header: header, run: run,
-		byName: map[string][]*pod{}, byIP: map[string][]*pod{}, nodes: map[string]*node{}, harms: map[harm]*spans{},
+func newScene(h *history.History) *scene {
+	s := &scene{header: h.Header, run: h, Workload: h.Subject, nodes: map[string]socket{}}
+	for _, line := range record.Of[*lines.Access](&h.Run) {
+		s.accessLog.add(line)
 	}
-	for _, line := range run.Lines {
-		switch line := line.(type) {
-		case *lines.Access:
-			s.accessLog.add(line)
-		case *lines.Connection, *lines.Arrival, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe, *lines.Usage:
-		default:
-			s.states = append(s.states, line)
-		}
-	}
-	sortBy(s.states, stampOf)
-	s.findPods()
-	s.readHarms()
-	s.readLives()
-	s.readRoutes()
-	s.readArrivals()
-	s.readLoad()
 	return s
 }
 
-func stampOf(line lines.Line) float64 {
-	if transition, is := line.(*lines.Transition); is {
-		return transition.At
+// own returns a pod if it is the workload's, and else nil.
+func (s *scene) own(p *pod) *pod {
+	if p == nil || p.Workload != s.Workload {
+		return nil
 	}
-	return line.Header().T
+	return p
 }
+
+func (s *scene) named(name string, t float64) *pod { return s.own(s.run.Named(name, t)) }
+
+// at returns the pod behind a backend, which is written ip:port.
+func (s *scene) at(backend string, t float64) *pod {
+	ip, _ := history.SplitAddress(backend)
+	return s.own(s.run.At(ip, t))
+}
+
+// nowhere is a router with no rules to blame.
+var nowhere history.Router
+
+func (s *scene) router(node string) *history.Router { return cmp.Or(s.Service.Routers[node], &nowhere) }
 
 // requests returns those of the run's span that match, in file order.
 func (s *scene) requests(match func(*lines.Request) bool) []*lines.Request {
 	var found []*lines.Request
 	for i := range s.run.Requests {
-		if r := &s.run.Requests[i]; match(r) && s.run.Start <= r.T && r.T <= s.run.End {
+		if r := &s.run.Requests[i]; match(r) && s.run.Within(r.T) {
 			found = append(found, r)
 		}
 	}
@@ -82,7 +86,7 @@ func (s *scene) requests(match func(*lines.Request) bool) []*lines.Request {
 
 // anyPod makes a cause's need of a test of one pod.
 func anyPod(has func(*pod) bool) func(*scene) bool {
-	return func(s *scene) bool { return slices.ContainsFunc(s.pods, has) }
+	return func(s *scene) bool { return slices.ContainsFunc(s.Pods, has) }
 }
 
 // fault is when the fault began, or never.
@@ -120,9 +124,9 @@ func (s *scene) settings(name string) record.Container {
 func (s *scene) serving() record.Container { return s.settings(s.header.Subject.Container) }
 
 // answersOf returns when a pod gave its good answers.
-func (s *scene) answersOf(p *pod) stamps {
+func (s *scene) answersOf(p *pod) history.Stamps {
 	if s.answers == nil {
-		s.answers = map[*pod]stamps{}
+		s.answers = map[*pod]history.Stamps{}
 		good := s.requests(func(r *lines.Request) bool { return r.Outcome == lines.OK })
 		connections := s.connectionsOf(good)
 		var traced failure
@@ -140,7 +144,7 @@ func (s *scene) answersOf(p *pod) stamps {
 // answeredBetween reports whether a pod gave a good answer between two stamps.
 // An answer from a pod that the record does not name may have been its own.
 func (s *scene) answeredBetween(p *pod, from, to float64) bool {
-	return s.answersOf(p).next(from) < to || s.answersOf(nil).next(from) < to
+	return s.answersOf(p).Next(from) < to || s.answersOf(nil).Next(from) < to
 }
 
 // failedAtRest reports whether a request ended so before the fault, which then proves nothing about others that do.

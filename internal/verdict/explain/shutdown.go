@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
-	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
-	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -71,8 +70,8 @@ func (s *scene) shutdown() (found Shutdown) {
 		found.Margin = new(math.Round(margin*1000) / 1000)
 	}
 	found.Streams = s.streams()
-	if s.via() != "" {
-		found.Proxy = judge.ProxyPropagation(s.header, s.run)
+	if s.run.Via() != "" {
+		found.Proxy = s.run.ProxyLag()
 	}
 	for _, held := range s.held() {
 		switch held.Result {
@@ -87,28 +86,18 @@ func (s *scene) shutdown() (found Shutdown) {
 	return found
 }
 
-// deletedPods are those that were deleted during the run.
-func (s *scene) deletedPods() (found []*pod) {
-	for _, p := range s.pods {
-		if s.run.Start <= p.deleted && p.deleted <= s.run.End {
-			found = append(found, p)
-		}
-	}
-	return found
-}
-
 // leastMargin returns the deleted pod that came closest to losing the race, or nil.
 func (s *scene) leastMargin() (closest *pod, least float64) {
-	if s.via() != "" || s.direct() {
+	if s.run.Via() != "" || s.direct() {
 		return nil, 0 // the nodes' rules do not decide the race
 	}
-	for _, p := range s.deletedPods() {
-		closed, dropped := p.stoppedListening(), -never
-		for n := range p.routed {
-			dropped = max(dropped, p.droppedBy(n, never))
+	for _, p := range s.run.Deleted(s.Workload) {
+		closed, dropped := p.StoppedListening(), -never
+		for n := range p.Routed {
+			dropped = max(dropped, p.DroppedBy(n, never))
 		}
 		// A pod that had left before its deletion was in no race.
-		if happened(closed) && happened(dropped) && dropped >= p.deleted-watchLag && (closest == nil || closed-dropped < least) {
+		if happened(closed) && happened(dropped) && dropped >= p.Deleted-watchLag && (closest == nil || closed-dropped < least) {
 			closest, least = p, closed-dropped
 		}
 	}
@@ -117,19 +106,14 @@ func (s *scene) leastMargin() (closest *pod, least float64) {
 
 // held returns the fate of each held request. A pod that should have had one and has no line was not tested.
 func (s *scene) held() (found []*lines.Held) {
-	told := map[string]bool{}
-	for _, line := range s.states {
-		if held, is := line.(*lines.Held); is {
-			found, told[held.Pod] = append(found, held), true
-		}
-	}
-	if kind, _ := faults.Lookup(s.header.Cell.Spec.Fault.Kind); !kind.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
+	found = history.ChangesOf[*lines.Held](s.run)
+	if !s.run.Fault.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
 		s.header.Cell.Spec.Clients.Protocol == cell.Memcached {
 		return found
 	}
-	for _, p := range s.deletedPods() {
-		if !p.isNew() && !told[p.name] {
-			found = append(found, &lines.Held{Pod: p.name, Result: lines.HeldNotTested, Why: "the record has no result for it"})
+	for _, p := range s.run.Deleted(s.Workload) {
+		if !p.IsNew() && p.Held == nil {
+			found = append(found, &lines.Held{Pod: p.Name, Result: lines.HeldNotTested, Why: "the record has no result for it"})
 		}
 	}
 	return found

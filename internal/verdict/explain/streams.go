@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -27,8 +28,8 @@ func (s *scene) streams() (found Streams) {
 	if !s.header.Subject.Streams {
 		return found
 	}
-	for _, line := range s.states {
-		if stream, is := line.(*lines.Stream); is && s.fault() <= stream.T {
+	for _, stream := range history.ChangesOf[*lines.Stream](s.run) {
+		if s.fault() <= stream.T {
 			if found.LongestGap = max(found.LongestGap, stream.Gap); stream.Ending != "" && stream.T <= s.run.End {
 				found.Clean++
 			}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -33,7 +34,7 @@ func TestStreamsAreCountedFromTheFaultOn(t *testing.T) {
 		&lines.Stream{Head: at(-100), Ending: lines.StreamClosed}, &lines.Stream{Head: at(-10), Gap: 90},
 		&lines.Stream{Head: at(8), Ending: lines.StreamClosed}, &lines.Stream{Head: at(12), Gap: 4}, &lines.Stream{Head: at(50), Gap: 41},
 	)
-	got := explain.Run(s.header, s.run).Shutdown
+	got := explain.Run(history.New(s.header, s.run)).Shutdown
 	if want := (explain.Streams{Clean: 1, Cut: 1, LongestGap: 41}); got.Streams != want || got.Held != (explain.Held{}) {
 		t.Errorf("got %+v", got)
 	}

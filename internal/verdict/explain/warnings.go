@@ -63,21 +63,21 @@ func thinMargin(s *scene) risk {
 	}
 	r := risk{
 		kind: "margin", severity: -margin, unless: []string{listenerClosed.name, staleRules.name, noReadyEndpoint.name, sidecarExited.name},
-		text:   fmt.Sprintf("The margin is thin: %s stopped listening only %s after the last node dropped it", p.name, length(margin)),
+		text:   fmt.Sprintf("The margin is thin: %s stopped listening only %s after the last node dropped it", p.Name, length(margin)),
 		advice: fmt.Sprintf(" A busy kube-proxy can take %s longer, which a longer preStop sleep would cover. %s", length(s.syncPeriod()), s.tuneAdvice()),
 	}
 	if margin < 0 {
-		r.text = fmt.Sprintf("There is no margin: %s stopped listening %s before the last node dropped it", p.name, length(-margin))
+		r.text = fmt.Sprintf("There is no margin: %s stopped listening %s before the last node dropped it", p.Name, length(-margin))
 		r.advice = " A new connection in that time fails, unless a preStop sleep covers it. " + s.tuneAdvice()
 	}
 	return r
 }
 
 func failedHook(s *scene) risk {
-	for _, p := range s.deletedPods() {
-		if happened(p.failedHook) {
+	for _, p := range s.run.Deleted(s.Workload) {
+		if happened(p.FailedHook) {
 			return risk{
-				kind: "hook", text: "The preStop hook of " + p.name + " failed",
+				kind: "hook", text: "The preStop hook of " + p.Name + " failed",
 				advice: " The stop signal follows at once when a hook fails. The pod's FailedPreStopHook event says why; a native sleep needs no program in the image.",
 			}
 		}
@@ -86,12 +86,12 @@ func failedHook(s *scene) risk {
 }
 
 func ignoredSignal(s *scene) risk {
-	for _, p := range s.deletedPods() {
-		for _, c := range p.containers {
-			if c.ignored && happened(p.sinceDeletion(c.stops)) {
-				text := fmt.Sprintf("The stop signal was ignored: %s has no handler for %s", c.in(p), c.signal)
+	for _, p := range s.run.Deleted(s.Workload) {
+		for _, c := range p.Containers {
+			if c.Ignored && happened(p.SinceDeletion(c.Stops)) {
+				text := fmt.Sprintf("The stop signal was ignored: %s has no handler for %s", containerOf(p, c), c.Signal)
 				if killed := s.graceKill(p, c); happened(killed) {
-					text += ", and was killed " + relative(killed, p.deleted, "the deletion")
+					text += ", and was killed " + relative(killed, p.Deleted, "the deletion")
 				}
 				return risk{kind: "ignored", text: text, advice: " Handle it in the container's first process; a shell must exec the server."}
 			}
@@ -101,13 +101,13 @@ func ignoredSignal(s *scene) risk {
 }
 
 func killedAnyway(s *scene) risk {
-	for _, p := range s.deletedPods() {
-		for _, c := range p.containers {
-			if killed := s.graceKill(p, c); happened(killed) && !c.ignored {
+	for _, p := range s.run.Deleted(s.Workload) {
+		for _, c := range p.Containers {
+			if killed := s.graceKill(p, c); happened(killed) && !c.Ignored {
 				return risk{
 					kind: "killed", unless: []string{killedAtGrace.name, streamsHeldUntilKill.name},
 					text: fmt.Sprintf("The grace period ran out: %s did not exit on its stop signal, and was killed %s",
-						c.in(p), relative(killed, p.deleted, "the deletion")),
+						containerOf(p, c), relative(killed, p.Deleted, "the deletion")),
 					advice: " Make it exit once it has drained, or raise terminationGracePeriodSeconds.",
 				}
 			}
@@ -116,12 +116,12 @@ func killedAnyway(s *scene) risk {
 	return risk{}
 }
 
-// in names a container, by its pod alone if that has no other.
-func (c *container) in(p *pod) string {
-	if len(p.containers) == 1 {
-		return p.name
+// containerOf names a container, by its pod alone if that has no other.
+func containerOf(p *pod, c *container) string {
+	if len(p.Containers) == 1 {
+		return p.Name
 	}
-	return "container " + c.name + " of " + p.name
+	return "container " + c.Name + " of " + p.Name
 }
 
 func heldCut(s *scene) risk {
@@ -145,12 +145,12 @@ func heldNotTested(s *scene) risk {
 }
 
 func routedEarly(s *scene) (worst risk) {
-	for _, p := range s.pods {
-		for _, routed := range p.routed {
-			if early := p.listened - (*routed)[0].from; p.isNew() && happened(p.listened) && early > max(skew, worst.severity) {
+	for _, p := range s.Pods {
+		for _, routed := range p.Routed {
+			if early := p.Listened - (*routed)[0].From; p.IsNew() && happened(p.Listened) && early > max(skew, worst.severity) {
 				worst = risk{
 					kind: "early", severity: early, unless: []string{notYetListening.name},
-					text:   fmt.Sprintf("A node routed to the new pod %s %s before it listened", p.name, length(early)),
+					text:   fmt.Sprintf("A node routed to the new pod %s %s before it listened", p.Name, length(early)),
 					advice: " Its readiness probe must pass only once the port is open.",
 				}
 			}

@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 func summarize(stages ...*stage) *explain.Summary {
 	var summary explain.Summary
 	for _, s := range stages {
-		summary.Add(explain.Run(s.header, s.run))
+		summary.Add(explain.Run(history.New(s.header, s.run)))
 	}
 	return &summary
 }

@@ -25,10 +25,10 @@ func relative(t, origin float64, name string) string {
 
 // lasted words the length of a span, as in "for 8 s".
 func lasted(s *span) string {
-	if !happened(s.to) {
+	if !happened(s.To) {
 		return "until the run ended"
 	}
-	return "for " + length(s.to-s.from)
+	return "for " + length(s.To-s.From)
 }
 
 // always is a fix that does not depend on the failure.
@@ -60,10 +60,10 @@ func (f *failure) fate() string {
 
 // removal words what the client's node did about a pod that was harmed at some time.
 func (f *failure) removal(since float64) string {
-	if f.from.routes == nil {
+	if f.from.Routes == nil {
 		return f.fate()
 	}
-	if dropped := f.pod.droppedBy(f.from, f.connected); happened(dropped) && dropped >= since {
+	if dropped := f.pod.DroppedBy(f.from, f.connected); happened(dropped) && dropped >= since {
 		return fmt.Sprintf("%s routed to it for the first %s", f.Node, length(dropped-since))
 	}
 	return f.Node + " went on routing to it"
@@ -74,13 +74,13 @@ func (f *failure) ending() string {
 	p := f.pod
 	switch killed := f.killedAtGrace(); {
 	case happened(killed):
-		return "it was killed at the end of its grace period, " + relative(killed, p.deleted, "its deletion")
-	case happened(p.exited()) && happened(p.signalled()):
-		return "it exited " + relative(p.exited(), p.signalled(), p.app.signal)
-	case happened(p.exited()):
-		return "it exited " + relative(p.exited(), p.deleted, "its deletion")
-	case happened(p.signalled()):
-		return "it got " + p.app.signal + " " + relative(p.signalled(), p.deleted, "its deletion")
+		return "it was killed at the end of its grace period, " + relative(killed, p.Deleted, "its deletion")
+	case happened(p.Exited()) && happened(p.Signalled()):
+		return "it exited " + relative(p.Exited(), p.Signalled(), p.App.Signal)
+	case happened(p.Exited()):
+		return "it exited " + relative(p.Exited(), p.Deleted, "its deletion")
+	case happened(p.Signalled()):
+		return "it got " + p.App.Signal + " " + relative(p.Signalled(), p.Deleted, "its deletion")
 	}
 	return ""
 }

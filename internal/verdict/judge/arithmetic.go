@@ -28,14 +28,14 @@ const widening = 0.05
 // residue of binary64 decide, so that 0.8 lies outside 0.7 + 0.1, and it rounds
 // halves toward +infinity. Its records keep those verdicts.
 type arithmetic struct {
-	reference bool
+	raw bool
 }
 
-func arithmeticOf(header *record.Header) arithmetic { return arithmetic{header.Reference != nil} }
+func arithmeticOf(header *record.Header) arithmetic { return arithmetic{header.Policy.RawArithmetic} }
 
 // atMost is a <= b, for two stamps or two times in seconds.
 func (m arithmetic) atMost(a, b float64) bool {
-	if m.reference {
+	if m.raw {
 		return a <= b
 	}
 	const residue = 5e-7 // under the resolution of stamps (1 ns) and of rounded times (1 ms)
@@ -45,7 +45,7 @@ func (m arithmetic) atMost(a, b float64) bool {
 // seconds rounds milliseconds to a whole number, and converts them.
 func (m arithmetic) seconds(ms float64) Seconds {
 	whole := math.Round(ms)
-	if m.reference && ms-whole == 0.5 {
+	if m.raw && ms-whole == 0.5 {
 		whole++
 	}
 	if whole == 0 {

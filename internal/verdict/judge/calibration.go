@@ -38,7 +38,7 @@ type samples struct {
 
 func sample(s *Search) samples {
 	found := samples{nodes: map[string][]float64{}}
-	if s.fault() == faultPolicy {
+	if s.run.Fault.Denies() {
 		for pod, delay := range s.Updates(s.run.Acts.Fault) {
 			if node := cmp.Or(s.replica(pod).Node, pod); delay != nil {
 				found.nodes[node] = append(found.nodes[node], float64(delay.By))

@@ -74,7 +74,7 @@ func decide(header *record.Header, runs []Assessment, v *Verdict) (Decision, str
 		return Void, "The record has no complete run to judge."
 	case v.Counted == 0:
 		return Void, "No run counts." + example(voidReason)
-	case header.Reference == nil && tooFew(header, v.Counted):
+	case !header.Policy.Lenient && tooFew(header, v.Counted):
 		return Void, fmt.Sprintf("Only %d of %d planned runs can be counted, and a verdict needs half.", v.Counted, spec.Runs) + example(voidReason)
 	case spec.Calibrates:
 		return Calibration, "The cell measures how long a change takes to reach each node, and tests no claim."

@@ -53,7 +53,7 @@ func (s *Search) lastGoodCalls(before float64) map[string]*lines.Request {
 	found := map[string]*lines.Request{}
 	for i := range s.run.Requests {
 		r := &s.run.Requests[i]
-		if r.T < before && r.Outcome == lines.OK && s.within(r.T) && (found[r.Client] == nil || r.T >= found[r.Client].T) {
+		if r.T < before && r.Outcome == lines.OK && s.run.Within(r.T) && (found[r.Client] == nil || r.T >= found[r.Client].T) {
 			found[r.Client] = r
 		}
 	}
@@ -65,7 +65,7 @@ func (s *Search) firstCalls(from float64) map[string]*lines.Request {
 	found := map[string]*lines.Request{}
 	for i := range s.run.Requests {
 		r := &s.run.Requests[i]
-		if r.T >= from && s.within(r.T) && (found[r.Client] == nil || r.T < found[r.Client].T) {
+		if r.T >= from && s.run.Within(r.T) && (found[r.Client] == nil || r.T < found[r.Client].T) {
 			found[r.Client] = r
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// finding is a weakness in a run's evidence. A flaw voids a run of ours. A
-// doubt, and any flaw in a run of the reference, becomes a warning.
+// finding is a weakness in a run's evidence. A flaw voids the run. A
+// doubt, and any flaw under a lenient policy, becomes a warning.
 type finding struct {
 	flaw, doubt string
 }
@@ -30,7 +30,7 @@ func weigh(s *Search) (void string, doubts []string) {
 	}
 	for _, inspect := range inspections {
 		found := inspect(s)
-		if found.flaw != "" && s.header.Reference == nil {
+		if found.flaw != "" && !s.header.Policy.Lenient {
 			return found.flaw, nil
 		}
 		if doubt := cmp.Or(found.flaw, found.doubt); doubt != "" {
@@ -64,7 +64,7 @@ func inspectFault(s *Search) finding {
 }
 
 func inspectTraffic(s *Search) finding {
-	if s.calls == 0 {
+	if s.run.Calls == 0 {
 		return finding{flaw: "there was no traffic: no client sent a request"}
 	}
 	silent := map[string]bool{}
@@ -83,10 +83,10 @@ func inspectTraffic(s *Search) finding {
 func inspectTarget(s *Search) finding {
 	target := s.run.Target
 	// Behind a proxy, the run needs an evidence line for this.
-	if w := s.header.Cell.Spec.Workload; target == nil || s.calls == 0 || w != nil && w.Via != "" {
+	if target == nil || s.run.Calls == 0 || s.run.Via() != "" {
 		return finding{}
 	}
-	if sessions, known := s.sessions(); sessions != nil && sessions.OnTarget == 0 && !s.balancedBySidecars() && (known || s.header.Reference != nil) {
+	if sessions, known := s.sessions(); sessions != nil && sessions.OnTarget == 0 && !s.balancedBySidecars() && (known || s.header.Policy.Lenient) {
 		return finding{flaw: "no connection was on the target pod at the fault, so the clients could not feel it"}
 	}
 	fault := *cmp.Or(s.run.Acts.Fault, &s.run.End)
@@ -100,7 +100,7 @@ func inspectTarget(s *Search) finding {
 			placed = placed || r.To != "" || s.replica(r.Backend).Pod != ""
 		}
 	}
-	for _, connection := range s.connections {
+	for _, connection := range all[*lines.Connection](s) {
 		if connection.T < fault {
 			if isTarget(connection.Backend) {
 				return finding{}
@@ -138,19 +138,21 @@ func (s *Search) clientNodes() []string {
 }
 
 func inspectRules(s *Search) finding {
-	p, views := s.header.Cell.Spec.Expect, s.Routes()
-	if p.Kind == cell.Removal {
-		views = s.rules
-	}
-	// The reference writes a node's rules only when they change, so silence means little unless they had to.
-	if s.header.Reference == nil || p.Kind == cell.Removal || p.Kind == cell.Leaves || s.Origin() != nil || len(s.slices) > 0 {
-		blind := slices.DeleteFunc(s.clientNodes(), func(node string) bool { return len(views[node]) > 0 })
+	p := s.header.Cell.Spec.Expect
+	// Where a node's rules are written only when they change, silence means little unless they had to.
+	if !s.header.Policy.ChangesOnly || p.Kind == cell.Removal || p.Kind == cell.Leaves || s.Origin() != nil || len(s.service.Slices) > 0 {
+		blind := slices.DeleteFunc(s.clientNodes(), func(node string) bool {
+			if p.Kind == cell.Removal {
+				return s.service.Rules[node] != nil
+			}
+			return s.service.Routers[node] != nil
+		})
 		if len(blind) > 0 {
 			return finding{flaw: "there is no view of the rules of " + firstFew(blind, ", ")}
 		}
 	}
 	for _, failure := range all[*lines.RulesFailure](s) {
-		readings := s.rules[failure.Node]
+		readings := s.service.Rules[failure.Node]
 		if failure.T <= s.run.End && (len(readings) == 0 || readings[len(readings)-1].T < failure.T) {
 			return finding{flaw: fmt.Sprintf("reading the rules of %s failed (%s), and no good reading followed", failure.Node, failure.Why)}
 		}
@@ -165,13 +167,10 @@ func inspectRules(s *Search) finding {
 const starvedShare = 0.05
 
 func inspectLateness(s *Search) finding {
-	if s.header.Reference != nil { // its clients do not record it
-		return finding{}
-	}
 	fault, blurred := *cmp.Or(s.run.Acts.Fault, &s.run.Start), 0
 	for i := range s.run.Requests {
 		r := &s.run.Requests[i]
-		if r.Late <= Noise || !s.within(r.T) {
+		if r.Late <= Noise || !s.run.Within(r.T) {
 			continue
 		}
 		if r.Late > slack && r.T >= fault {
@@ -180,8 +179,8 @@ func inspectLateness(s *Search) finding {
 		blurred++
 	}
 	switch {
-	case float64(blurred) > starvedShare*float64(s.calls):
-		return finding{flaw: fmt.Sprintf("the clients were starved of CPU: %d of %d requests were over %.0f ms late", blurred, s.calls, Noise)}
+	case float64(blurred) > starvedShare*float64(s.run.Calls):
+		return finding{flaw: fmt.Sprintf("the clients were starved of CPU: %d of %d requests were over %.0f ms late", blurred, s.run.Calls, Noise)}
 	case blurred > 0:
 		return finding{doubt: fmt.Sprintf("a client sent requests over %.0f ms late, so the host was short of CPU", Noise)}
 	}
@@ -220,7 +219,7 @@ func Warnings(header *record.Header, runs []Assessment) []string {
 		}
 	}
 	var warnings []string
-	if header.Reference != nil && counted > 0 && tooFew(header, counted) {
+	if header.Policy.Lenient && counted > 0 && tooFew(header, counted) {
 		warnings = append(warnings, fmt.Sprintf("Thin evidence: only %d of %d planned runs can be counted. The reference's rules accept that; a record of kubectl lab would be void.",
 			counted, header.Cell.Spec.Runs))
 	}

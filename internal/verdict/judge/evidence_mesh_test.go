@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -25,7 +26,7 @@ func TestASidecarThatWentUnreadVoidsTheRun(t *testing.T) {
 		{[]lines.Line{reading(10), failure("listeners")}, false},
 	} {
 		run := &record.Run{Closing: record.Closing{End: 100}, Lines: test.lines}
-		if got := inspectSidecars(NewSearch(&record.Header{Cell: cell.New("mesh")}, run)).flaw; strings.Contains(got, "client-0 failed (refused)") != test.void {
+		if got := inspectSidecars(NewSearch(history.New(&record.Header{Cell: cell.New("mesh")}, run))).flaw; strings.Contains(got, "client-0 failed (refused)") != test.void {
 			t.Errorf("got %q, want void: %t", got, test.void)
 		}
 	}

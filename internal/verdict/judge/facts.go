@@ -90,13 +90,13 @@ func commonFacts(s *Search, p *cell.Prediction) Facts {
 	if p.Kind == cell.Window && p.Each {
 		f.Deletions = s.Deletions()
 	}
-	switch s.fault() {
-	case faultPolicy:
+	switch {
+	case s.run.Fault.Denies():
 		f.Updates, f.HealUpdates = s.Updates(s.run.Acts.Fault), s.Updates(s.run.Acts.Heal)
-	case faultStall:
+	case s.run.Fault.Stalls():
 		f.Stall = s.stall()
 	}
-	if sessions, known := s.sessions(); known || s.header.Reference != nil {
+	if sessions, known := s.sessions(); known || s.header.Policy.Lenient {
 		f.Sessions = sessions
 	}
 	return f
@@ -130,8 +130,8 @@ func (s *Search) stall() *Stall {
 
 // kept returns how many connections each client keeps, if the cell says.
 func (s *Search) kept() *int {
-	if s.header.Reference != nil {
-		return s.header.Reference.Connections
+	if s.header.Policy.Sessions != nil || s.header.Policy.BareRequests {
+		return s.header.Policy.Sessions
 	}
 	// A client that picks pods for itself has connections to them all.
 	if clients := &s.header.Cell.Spec.Clients; clients.Kept() > 0 && !clients.Direct() {
@@ -196,7 +196,7 @@ func (s *Search) trackedSockets(before float64) map[socket]bool {
 		clients[client.IP] = client.Pod
 	}
 	isTarget, onTarget := serves(*s.run.Target), map[socket]bool{}
-	for _, connection := range s.connections {
+	for _, connection := range all[*lines.Connection](s) {
 		ip, text, _ := net.SplitHostPort(connection.From)
 		if port, err := strconv.Atoi(text); err == nil && connection.T < before {
 			onTarget[socket{clients[ip], port}] = isTarget(connection.Backend)

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
 // kind is how one kind of prediction is judged.
@@ -113,9 +113,9 @@ type Assessment struct {
 func (a Assessment) Counted() bool { return a.Check != nil }
 
 // Assess weighs the evidence of a complete run and, if it counts, checks it.
-func Assess(header *record.Header, run *record.Run) Assessment {
-	s := NewSearch(header, run)
-	a := Assessment{Warmup: run.Warmup, Requests: s.Calls(), Failures: len(s.Failures())}
+func Assess(run *history.History) Assessment {
+	s, header := NewSearch(run), run.Header
+	a := Assessment{Warmup: run.Warmup, Requests: run.Calls, Failures: len(run.Failures)}
 	if run.Warmup {
 		return a
 	}

@@ -24,9 +24,9 @@ func (s *Search) cache() *Cache {
 	}
 	found := &Cache{}
 	for i := range s.run.Requests {
-		if r := &s.run.Requests[i]; r.Cache == lines.CacheHit && s.within(r.T) {
+		if r := &s.run.Requests[i]; r.Cache == lines.CacheHit && s.run.Within(r.T) {
 			found.Hits++
-		} else if r.Cache == lines.CacheMiss && s.within(r.T) {
+		} else if r.Cache == lines.CacheMiss && s.run.Within(r.T) {
 			found.Misses++
 		}
 	}

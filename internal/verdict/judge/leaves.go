@@ -32,7 +32,7 @@ func checkLeaves(t *trial, p *cell.Prediction) error {
 	t.facts.Propagation = t.Propagation(target, fault)
 	for _, node := range sortedKeys(t.facts.Propagation) {
 		switch delay := t.facts.Propagation[node]; {
-		case t.fault() == faultZoneLoss && node == t.run.Paused: // a lost node hears of nothing
+		case t.run.Fault.LosesNode() && node == t.run.Paused: // a lost node hears of nothing
 		case delay == nil:
 			t.problem("node %s never stopped routing to the pod", node)
 		case !t.inRulesBand(delay.By, *p.Band):

@@ -9,8 +9,10 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/recordtest"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/reference"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -128,10 +130,10 @@ func TestALimitIsInsideOurBandsWhateverTheFloatResidue(t *testing.T) {
 		header, run := sample(t)
 		header.Cell.Spec.Expect = &cell.Prediction{Kind: cell.Leaves, Band: &cell.Band{Lo: 0.4, Hi: 0.7}}
 		if c.reference {
-			header.Reference = &record.Reference{}
+			header.Policy = reference.Policy
 		}
 		record.Of[*lines.Slice](run)[1].T, record.Of[*lines.Rules](run)[1].T = 11000+c.left, 11500
-		if got := judge.Assess(header, run).Check; got.OK != c.ok {
+		if got := judge.Assess(history.New(header, run)).Check; got.OK != c.ok {
 			t.Errorf("%+v: %s", c, got.Why)
 		}
 	}
@@ -155,11 +157,11 @@ func TestTheKernelSpeaksForAWorkloadThatDoesNot(t *testing.T) {
 		&lines.Signal{Head: at(11007), Process: pod, Signal: "SIGSTOP"},
 		&lines.Signal{Head: at(11008), Process: pod, Signal: "SIGQUIT"},
 	)
-	if got := stamp(judge.NewSearch(header, run).Intake("lab-a")); got != "11014" {
+	if got := stamp(judge.NewSearch(history.New(header, run)).Intake("lab-a")); got != "11014" {
 		t.Errorf("the server's own word is 11014, got %s", got)
 	}
 	without[*lines.Transition](run)
-	s := judge.NewSearch(header, run)
+	s := judge.NewSearch(history.New(header, run))
 	if got := stamp(s.Intake("lab-a")) + " " + stamp(s.Signal("lab-a", 11000)) + " " + stamp(s.Intake("lab-b")); got != "11013 11008 none" {
 		t.Errorf("intake, signal and another pod's intake are %s", got)
 	}
@@ -176,7 +178,7 @@ func TestTheServiceAndThePortComeFromTheRecord(t *testing.T) {
 	for _, rules := range record.Of[*lines.Rules](run)[:2] {
 		rules.Backends = []string{"[fd00::2]:3000"}
 	}
-	facts := judge.Assess(header, run).Check.Facts
+	facts := judge.Assess(history.New(header, run)).Check.Facts
 	if *facts.SliceAfter != 0.035 || facts.Propagation["worker"].By != 0.095 {
 		t.Errorf("slice after %v, rules after %v", facts.SliceAfter, facts.Propagation["worker"].By)
 	}
@@ -185,7 +187,7 @@ func TestTheServiceAndThePortComeFromTheRecord(t *testing.T) {
 func TestAnEffectSeenBeforeItsCauseCountsAtTheCause(t *testing.T) {
 	header, run := sample(t)
 	record.Of[*lines.Pod](run)[0].T = 11070 // the watcher was slow
-	facts := judge.Assess(header, run).Check.Facts
+	facts := judge.Assess(history.New(header, run)).Check.Facts
 	if delay := facts.Propagation["worker"]; facts.SliceAfter == nil || *facts.SliceAfter != 0 || delay == nil || delay.By != 0 {
 		t.Errorf("slice after %v, rules after %v", facts.SliceAfter, delay)
 	}
@@ -196,7 +198,7 @@ func TestWindowsAreStampsWithTheirTolerance(t *testing.T) {
 	header.Cell.Spec.Expect = &cell.Prediction{Kind: cell.Stays, Failures: &cell.Prediction{
 		Kind: cell.Window, Start: &cell.Edge{From: cell.FromIntake}, End: &cell.Edge{From: cell.FromDeletion, Band: cell.Band{Hi: 0.5}},
 	}}
-	if got := judge.NewSearch(header, run).Windows(); len(got) != 1 || got[0].Low != 10914 || got[0].High != 11605 {
+	if got := judge.NewSearch(history.New(header, run)).Windows(); len(got) != 1 || got[0].Low != 10914 || got[0].High != 11605 {
 		t.Errorf("%+v", got)
 	}
 }

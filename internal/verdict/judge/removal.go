@@ -41,7 +41,7 @@ func checkEmptying(t *trial, where string, band cell.Band, fault, until float64)
 		t.problem("%sthe Service emptied %s after the fault, outside %s", where, empty, span(band))
 	}
 	rules = map[string]*Seconds{}
-	for _, node := range sortedKeys(t.rules) {
+	for _, node := range sortedKeys(t.service.Rules) {
 		if rules[node] = t.since(&fault, upTo(t.RulesEmpty(node, fault), until)); rules[node] == nil {
 			t.problem("%sthe rules of node %s did not empty", where, node)
 		} else if !t.inRulesBand(*rules[node], band) {
@@ -59,7 +59,7 @@ func upTo(stamp *float64, limit float64) *float64 {
 }
 
 func checkFlappingRemoval(t *trial, band cell.Band) error {
-	cycles := t.Cycles()
+	cycles := t.run.Cycles()
 	if len(cycles) == 0 {
 		return errNoCycle
 	}
@@ -85,11 +85,11 @@ func checkFlappingRemoval(t *trial, band cell.Band) error {
 }
 
 func checkRecovered(t *trial, where string, fault float64) {
-	if slice := last(t.slices, fault); slice == nil || !anyReady(slice) {
+	if slice := last(t.service.Slices, fault); slice == nil || !anyReady(slice) {
 		t.problem("%sthe Service was still empty when the fault came", where)
 	}
-	for _, node := range sortedKeys(t.rules) {
-		if reading := last(t.rules[node], fault); reading == nil || len(reading.Backends) == 0 {
+	for _, node := range sortedKeys(t.service.Rules) {
+		if reading := last(t.service.Rules[node], fault); reading == nil || len(reading.Backends) == 0 {
 			t.problem("%sthe rules of node %s were still empty when the fault came", where, node)
 		}
 	}

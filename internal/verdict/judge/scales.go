@@ -3,11 +3,11 @@ package judge
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -49,30 +49,10 @@ func claimScales(p *cell.Prediction) string {
 	return "the ready replicas to " + strings.Join(claims, ", to ")
 }
 
-// ReadyCount is the number of the workload's pods that are ready and not being deleted, from a stamp on.
-type ReadyCount struct {
-	T     float64
-	Count int
-}
-
-// ReadyCounts returns each change of that number, in order of time. It begins with none.
-func (s *Search) ReadyCounts() []ReadyCount {
-	counts, ready := []ReadyCount{{math.Inf(-1), 0}}, map[string]bool{}
-	for _, pod := range s.pods {
-		if delete(ready, pod.Name); pod.Ready && !pod.Deleting && s.header.Subject.Selects(pod) {
-			ready[pod.Name] = true
-		}
-		if len(ready) != counts[len(counts)-1].Count {
-			counts = append(counts, ReadyCount{pod.T, len(ready)})
-		}
-	}
-	return counts
-}
-
 // loadStep is one step of the load, with the ready counts that held in it.
 type loadStep struct {
 	start, end float64
-	counts     []ReadyCount
+	counts     []history.ReadyCount
 }
 
 // LoadStart is when a step of the load began, or nil.
@@ -86,12 +66,12 @@ func (s *Search) loadStep(number int) *loadStep {
 		return nil
 	}
 	end := max(*start, *cmp.Or(s.LoadStart(number+1), &s.run.End))
-	return &loadStep{*start, end, countsDuring(s.ReadyCounts(), *start, end)}
+	return &loadStep{*start, end, countsDuring(s.run.Subject.ReadyCounts(), *start, end)}
 }
 
 // countsDuring returns the counts that held between two stamps, the first as if it began at from.
-func countsDuring(counts []ReadyCount, from, to float64) []ReadyCount {
-	held := []ReadyCount{{T: from}}
+func countsDuring(counts []history.ReadyCount, from, to float64) []history.ReadyCount {
+	held := []history.ReadyCount{{T: from}}
 	for _, c := range counts {
 		if c.T <= from {
 			held[0].Count = c.Count
@@ -141,7 +121,7 @@ func checkScales(t *trial, p *cell.Prediction) error {
 		if step == nil {
 			return fmt.Errorf("it has no step %d of the load", claim.Step)
 		}
-		byCount := func(a, b ReadyCount) int { return a.Count - b.Count }
+		byCount := func(a, b history.ReadyCount) int { return a.Count - b.Count }
 		facts := CountFacts{Step: claim.Step, From: step.counts[0].Count, Least: slices.MinFunc(step.counts, byCount).Count, Most: slices.MaxFunc(step.counts, byCount).Count}
 		at := step.reached(claim)
 		switch {
@@ -190,7 +170,7 @@ func (s *Search) autoscalerWords(at float64) string {
 // inspectScaling keeps a claim about the requests alone from holding in a run that scaled nothing.
 func inspectScaling(s *Search) finding {
 	spec := &s.header.Cell.Spec
-	if spec.Autoscales() && spec.Expect.Kind != cell.Scales && spec.Expect.Kind != cell.Measured && len(countsDuring(s.ReadyCounts(), s.run.Start, s.run.End)) == 1 {
+	if spec.Autoscales() && spec.Expect.Kind != cell.Scales && spec.Expect.Kind != cell.Measured && len(countsDuring(s.run.Subject.ReadyCounts(), s.run.Start, s.run.End)) == 1 {
 		return finding{flaw: "the replica count never changed, so no scaling was tested: give the load more, or more time"}
 	}
 	return finding{}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -63,11 +64,11 @@ func TestARunnerIsToldHowLongToKeepALoad(t *testing.T) {
 	claim := cell.Count{Step: 1, Reaches: 3, Band: band(0, 4), Stays: &cell.Range{Min: 3, Max: 3}, For: 5}
 	s := newScene(&cell.Prediction{Kind: cell.Scales, Counts: []cell.Count{claim}})
 	scaled(s)
-	if followed, decided := judge.NewSearch(s.Header, s.Run).Followed(1); followed != after(4000).T+judge.Noise || decided != followed {
+	if followed, decided := judge.NewSearch(history.New(s.Header, s.Run)).Followed(1); followed != after(4000).T+judge.Noise || decided != followed {
 		t.Errorf("with no new pod it waits until %v and %v, want the band's end", followed, decided)
 	}
 	s.follows(3000, 13_000)
-	if followed, decided := judge.NewSearch(s.Header, s.Run).Followed(1); followed != after(3000).T || decided != after(8000).T {
+	if followed, decided := judge.NewSearch(history.New(s.Header, s.Run)).Followed(1); followed != after(3000).T || decided != after(8000).T {
 		t.Errorf("it waits until %v and %v, want the count and its stay", followed, decided)
 	}
 }
@@ -75,10 +76,10 @@ func TestARunnerIsToldHowLongToKeepALoad(t *testing.T) {
 func TestALoadThatScaledNothingTestsNoClaimAboutRequests(t *testing.T) {
 	s := newScene(&cell.Prediction{Kind: cell.None})
 	scaled(s)
-	if void := judge.Assess(s.Header, s.Run).Void; !strings.Contains(void, "never changed") {
+	if void := judge.Assess(history.New(s.Header, s.Run)).Void; !strings.Contains(void, "never changed") {
 		t.Errorf("void: %q", void)
 	}
-	if s.follows(3000, 13_000); !judge.Assess(s.Header, s.Run).Counted() {
+	if s.follows(3000, 13_000); !judge.Assess(history.New(s.Header, s.Run)).Counted() {
 		t.Error("a run that scaled does not count")
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/recordtest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -149,7 +150,7 @@ func checkExamplesIn(t *testing.T, formats []string, p cell.Prediction, common f
 				}
 				e.build(s)
 				read := recordtest.Decode(t, recordtest.Encode(t, format, s.Header, s.Run))
-				assessment := judge.Assess(read.Header, read.Runs[0])
+				assessment := judge.Assess(history.New(read.Header, read.Runs[0]))
 				if !assessment.Counted() {
 					t.Fatalf("void: %s", assessment.Void)
 				}
@@ -185,7 +186,7 @@ func assessEveryPart(t *testing.T, header *record.Header, whole *record.Run) {
 		if cut%2 == 0 {
 			part.Closing = whole.Closing
 		}
-		for _, window := range judge.NewSearch(header, part).Windows() {
+		for _, window := range judge.NewSearch(history.New(header, part)).Windows() {
 			if math.IsNaN(window.Low) || math.IsNaN(window.High) {
 				t.Fatalf("with %d lines the window is %+v", cut, window)
 			}
@@ -204,7 +205,7 @@ func must[T any](value T, err error) T {
 func assess(header *record.Header, runs ...*record.Run) []judge.Assessment {
 	var assessments []judge.Assessment
 	for _, run := range runs {
-		assessments = append(assessments, judge.Assess(header, run))
+		assessments = append(assessments, judge.Assess(history.New(header, run)))
 	}
 	return assessments
 }

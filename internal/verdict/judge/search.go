@@ -7,89 +7,24 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// The kinds of fault that change what a check reads.
-const (
-	faultCrash    = "crash"
-	faultOOM      = "oom-kill"
-	faultStall    = "app-stall"
-	faultPolicy   = "authorization-policy"
-	faultZoneLoss = "zone-loss"
-)
-
-// Search answers questions about one run, which may still be growing: it sees
-// the lines that the run had at NewSearch. A stamp that the run lacks is nil.
-// No search stops at the run's end unless it says so.
+// Search asks of a run's history what predictions are made of, by the rules of the record's policy.
+// A stamp that the run lacks is nil. No search stops at the run's end unless it says so.
 type Search struct {
 	arithmetic
-	header *record.Header
-	run    *record.Run
-
-	calls    int
+	header  *record.Header
+	run     *history.History
+	service *history.Service
+	// failures are by time.
 	failures []*lines.Request
-	// These are in order of time, and rules and hosts are kept by node.
-	pods         []*lines.Pod
-	rules, hosts map[string][]*lines.Rules
-	// These are in file order.
-	slices      []*lines.Slice
-	transitions []*lines.Transition
-	connections []*lines.Connection
-	others      []lines.Line
 }
 
-// NewSearch indexes a run, in one pass over its lines.
-func NewSearch(header *record.Header, run *record.Run) *Search {
-	s := &Search{
-		arithmetic: arithmeticOf(header), header: header, run: run,
-		rules: map[string][]*lines.Rules{}, hosts: map[string][]*lines.Rules{},
-	}
-	for i := range run.Requests {
-		if request := &run.Requests[i]; s.within(request.T) {
-			s.calls++
-			if request.Outcome != lines.OK {
-				s.failures = append(s.failures, request)
-			}
-		}
-	}
-	for _, line := range run.Lines {
-		s.index(line)
-	}
-	byTime(s.failures)
-	byTime(s.pods)
-	for _, views := range []map[string][]*lines.Rules{s.rules, s.hosts} {
-		for _, readings := range views {
-			byTime(readings)
-		}
-	}
-	return s
-}
-
-func (s *Search) index(line lines.Line) {
-	subject := &s.header.Subject
-	switch l := line.(type) {
-	case *lines.Connection:
-		s.connections = append(s.connections, l)
-	case *lines.Pod:
-		if subject.InNamespace(l.Namespace) {
-			s.pods = append(s.pods, l)
-		}
-	case *lines.Slice:
-		if l.Service == subject.Service && subject.InNamespace(l.Namespace) {
-			s.slices = append(s.slices, l)
-		}
-	case *lines.Rules, *lines.Pool:
-		if routes := subject.RoutesIn(l); routes != nil {
-			s.rules[routes.Node] = append(s.rules[routes.Node], routes)
-		}
-	case *lines.Hosts:
-		s.hosts[l.Node] = append(s.hosts[l.Node], &l.Rules)
-	case *lines.Transition:
-		s.transitions = append(s.transitions, l)
-	default:
-		s.others = append(s.others, line)
-	}
+// NewSearch prepares to search a run, which may still be growing.
+func NewSearch(h *history.History) *Search {
+	return &Search{arithmeticOf(h.Header), h.Header, h, h.Subject.Service, byTime(slices.Clone(h.Failures))}
 }
 
 // byTime sorts stably. Requests are written as they end, so they can be far
@@ -116,8 +51,8 @@ func byTime[L lines.Line](list []L) []L {
 	return list
 }
 
-// all returns the lines of a kind that has no index of its own, in file order.
-func all[L lines.Line](s *Search) []L { return record.Of[L](&record.Run{Lines: s.others}) }
+// all returns the lines of a kind, in file order.
+func all[L lines.Line](s *Search) []L { return record.Of[L](&s.run.Run) }
 
 // first returns the first line from a stamp on that matches, or nil.
 func first[L lines.Line](list []L, from float64, match func(L) bool) (none L) {
@@ -153,15 +88,6 @@ func when[L interface {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func (s *Search) within(t float64) bool { return s.run.Start <= t && t <= s.run.End }
-
-func (s *Search) fault() string {
-	if s.header.Reference != nil {
-		return s.header.Reference.Trigger
-	}
-	return s.header.Cell.Spec.Fault.Kind
-}
-
 // since returns the time from one stamp to another, if the run has both.
 func (s *Search) since(from, to *float64) *Seconds {
 	if from == nil || to == nil {
@@ -170,55 +96,30 @@ func (s *Search) since(from, to *float64) *Seconds {
 	return new(s.seconds(*to - *from))
 }
 
-// Calls counts the requests begun between the run's start and end.
-func (s *Search) Calls() int { return s.calls }
-
 // Failures returns the calls that failed, by time. The slice is shared.
 func (s *Search) Failures() []*lines.Request { return s.failures }
 
-// Deletion is when the watcher first saw, in this run, that the pod was being deleted.
-func (s *Search) Deletion(pod string) *float64 {
-	return when(s.pods, s.run.Start, func(l *lines.Pod) bool { return l.Name == pod && l.Deleting })
-}
-
-// Intake is when the pod stopped taking connections: by its own word, or else by the kernel's.
-func (s *Search) Intake(pod string) *float64 {
-	port := s.replica(pod).Port
-	return cmp.Or(
-		s.transition(pod, s.run.Start, func(l *lines.Transition) bool { return l.Machine == "drain" && l.To == "stop intake" }),
-		s.stopping(pod, s.run.Start),
-		when(byTime(all[*lines.Listener](s)), s.run.Start, func(l *lines.Listener) bool {
-			return l.Pod == pod && !l.Open && (l.Port == port || port == 0)
-		}),
-	)
-}
-
-// Signal is when the pod was first told to stop, from a stamp on: by its own
-// word, or else by the kernel's. A container may name any stop signal, so the
-// kernel's is the first that is not one for freezing, thawing or a child's exit.
-func (s *Search) Signal(pod string, from float64) *float64 {
-	container := s.header.Subject.Container
-	return cmp.Or(
-		s.transition(pod, from, func(l *lines.Transition) bool { return l.Machine == "exit" && l.On == "exit.request" }),
-		s.stopping(pod, from),
-		when(byTime(all[*lines.Signal](s)), from, func(l *lines.Signal) bool {
-			return l.Pod == pod && (l.Container == container || l.Container == "" || container == "") &&
-				!slices.Contains([]string{"SIGSTOP", "SIGCONT", "SIGCHLD", "SIGURG", "SIGPIPE"}, l.Signal)
-		}),
-	)
-}
-
-func (s *Search) transition(pod string, from float64, match func(*lines.Transition) bool) *float64 {
-	for _, l := range s.transitions {
-		if l.Pod == pod && l.At >= from && match(l) {
-			return new(l.At)
-		}
+// stampOf asks for a stamp of the pod that had a name when the run began.
+func (s *Search) stampOf(pod string, stamp func(*history.Pod) float64) *float64 {
+	if p := s.run.Named(pod, s.run.Start); p != nil && history.Happened(stamp(p)) {
+		return new(stamp(p))
 	}
 	return nil
 }
 
-func (s *Search) stopping(pod string, from float64) *float64 {
-	return when(all[*lines.Stopping](s), from, func(l *lines.Stopping) bool { return l.Pod == pod })
+// Deletion is when the watcher first saw that a replica was being deleted.
+func (s *Search) Deletion(pod string) *float64 {
+	return s.stampOf(pod, func(p *history.Pod) float64 { return p.Deleted })
+}
+
+// Intake is when a replica stopped taking connections.
+func (s *Search) Intake(pod string) *float64 {
+	return s.stampOf(pod, func(p *history.Pod) float64 { return p.First(s.run.Start, history.Closed) })
+}
+
+// Signal is when a replica was first told to stop, or killed, from a stamp on.
+func (s *Search) Signal(pod string, from float64) *float64 {
+	return s.stampOf(pod, func(p *history.Pod) float64 { return p.First(from, history.Stopped, history.Killed) })
 }
 
 // replica returns the replica of that name, or the zero value.
@@ -257,17 +158,8 @@ func (s *Search) refOf(ref cell.Ref, pod *record.Replica) *float64 {
 
 // Origin is the stamp from which propagation counts: the target's deletion, or else a crash.
 func (s *Search) Origin() *float64 {
-	if deletion := s.Ref(cell.FromDeletion); deletion != nil || s.fault() != faultCrash && s.fault() != faultOOM {
+	if deletion := s.Ref(cell.FromDeletion); deletion != nil || !s.run.Fault.Kills() {
 		return deletion
 	}
 	return s.run.Acts.Fault
-}
-
-// Cycles returns each fault of the run with its heal.
-func (s *Search) Cycles() []record.Cycle {
-	acts := s.run.Acts
-	if acts.Cycles == nil && acts.Fault != nil && acts.Heal != nil {
-		return []record.Cycle{{Fault: *acts.Fault, Heal: *acts.Heal}}
-	}
-	return acts.Cycles
 }

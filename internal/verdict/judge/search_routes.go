@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"net"
 	"slices"
 	"strconv"
@@ -15,17 +14,17 @@ func (s *Search) SliceDrop(ip string, from float64) *float64 {
 	lacks := func(l *lines.Slice) bool {
 		return !slices.ContainsFunc(l.Endpoints, func(e lines.Endpoint) bool { return e.Ready && e.IP == ip })
 	}
-	if before := last(s.slices, from); before != nil && s.overtook(before.T) && lacks(before) {
+	if before := last(s.service.Slices, from); before != nil && s.overtook(before.T) && lacks(before) {
 		return &from
 	}
-	return when(s.slices, from, lacks)
+	return when(s.service.Slices, from, lacks)
 }
 
 // overtook reports whether a change from just before a stamp counts as being at
 // it. Our sources stamp events as each sees them, so an effect can be seen
-// before its cause is. The reference's searches pass such a change by.
+// before its cause is. With no snapshot, such a change is passed by.
 func (s *Search) overtook(change float64) bool {
-	return s.header.Reference == nil && change >= s.run.Start
+	return !s.header.Policy.ChangesOnly && change >= s.run.Start
 }
 
 func anyReady(l *lines.Slice) bool {
@@ -34,28 +33,15 @@ func anyReady(l *lines.Slice) bool {
 
 // SliceEmpty is when the Service first had no ready endpoint, from a stamp on.
 func (s *Search) SliceEmpty(from float64) *float64 {
-	return when(s.slices, from, func(l *lines.Slice) bool { return !anyReady(l) })
+	return when(s.service.Slices, from, func(l *lines.Slice) bool { return !anyReady(l) })
 }
 
 // SliceReady is when a change first left the Service with a ready endpoint, from a stamp on.
-func (s *Search) SliceReady(from float64) *float64 { return when(s.slices, from, anyReady) }
+func (s *Search) SliceReady(from float64) *float64 { return when(s.service.Slices, from, anyReady) }
 
 // RulesEmpty is when a node first had no backend, from a stamp on.
 func (s *Search) RulesEmpty(node string, from float64) *float64 {
-	return when(s.rules[node], from, func(l *lines.Rules) bool { return len(l.Backends) == 0 })
-}
-
-// Routes returns, by node and in order of time, the readings that decide where
-// a client's request goes: the rules, the client's own pool, or in a sidecar mesh the sidecar's hosts.
-func (s *Search) Routes() map[string][]*lines.Rules {
-	if cmp.Or(s.header.Cell.Spec.Cluster.Mesh, s.header.Cluster.Mesh) != "sidecar" {
-		return s.rules
-	}
-	// Our lab sees the sidecars only of a workload that has them.
-	if s.header.Reference == nil && len(s.hosts) == 0 {
-		return s.rules
-	}
-	return s.hosts
+	return when(s.service.Rules[node], from, func(l *lines.Rules) bool { return len(l.Backends) == 0 })
 }
 
 // serves returns a test for whether an address, as ip:port, is the replica's.
@@ -94,7 +80,8 @@ func (s *Search) Propagation(replica *record.Replica, from *float64) map[string]
 	}
 	isReplica := serves(*replica)
 	lacks := func(l *lines.Rules) bool { return !slices.ContainsFunc(l.Backends, isReplica) }
-	for node, readings := range s.Routes() {
+	for node, router := range s.service.Routers {
+		readings := router.Readings
 		delays[node] = nil
 		if before := last(readings, *from); before != nil && s.overtook(before.T) && lacks(before) {
 			delays[node] = s.delay(*from, before.Prev, *from)

@@ -18,22 +18,17 @@ func checkStalls(t *trial, _ *cell.Prediction) error {
 	if heal == nil {
 		return missing(cell.FromHeal)
 	}
-	old := map[string]bool{}
-	for _, replica := range t.run.Replicas {
-		old[replica.Pod] = true
-	}
+	old := func(l *lines.Pod) bool { return t.run.Named(l.Name, l.T).Replica }
 	var during, later []*lines.Pod
-	for _, pod := range t.pods {
-		switch {
-		case !t.header.Subject.Selects(pod):
-		case pod.T > *heal:
+	for _, pod := range t.run.Subject.Statuses {
+		if pod.T > *heal {
 			later = append(later, pod)
-		default:
+		} else {
 			during = append(during, pod)
 		}
 	}
-	newAndReady := func(l *lines.Pod) bool { return !old[l.Name] && l.Ready }
-	if pod := first(during, *fault, func(l *lines.Pod) bool { return old[l.Name] && l.Deleting }); pod != nil {
+	newAndReady := func(l *lines.Pod) bool { return !old(l) && l.Ready }
+	if pod := first(during, *fault, func(l *lines.Pod) bool { return old(l) && l.Deleting }); pod != nil {
 		t.problem("the old pod %s was deleted before the heal", pod.Name)
 	}
 	if pod := first(during, *fault, newAndReady); pod != nil {
@@ -43,7 +38,7 @@ func checkStalls(t *trial, _ *cell.Prediction) error {
 	if ready == nil {
 		t.problem("no new pod became ready after the heal")
 	}
-	if first(later, *heal, func(l *lines.Pod) bool { return old[l.Name] && l.Type == "DELETED" }) == nil {
+	if first(later, *heal, func(l *lines.Pod) bool { return old(l) && l.Type == "DELETED" }) == nil {
 		t.problem("no old pod was removed after the heal")
 	}
 	if len(t.problems) == 0 {

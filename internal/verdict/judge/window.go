@@ -95,7 +95,7 @@ func (s *Search) anchors(p *cell.Prediction) (anchors []anchor, err error) {
 	case p.Flaps && (p.Each || !ofCycle(p.Start) || !ofCycle(p.End)):
 		return nil, errors.New("a window for each cycle can count only from the fault and the heal")
 	case p.Flaps:
-		for _, cycle := range s.Cycles() {
+		for _, cycle := range s.run.Cycles() {
 			stamps := map[cell.Ref]*float64{cell.FromFault: &cycle.Fault, cell.FromHeal: &cycle.Heal}
 			anchors = append(anchors, anchor{func(ref cell.Ref) *float64 { return stamps[ref] }, origin, plain.propagation})
 		}

@@ -124,7 +124,7 @@ func tailOf(t *trial, p *cell.Prediction, windows []Window, sorted classes) stri
 		}
 		return ""
 	}
-	if t.fault() == faultPolicy {
+	if t.run.Fault.Denies() {
 		return cmp.Or(
 			slow("the sidecar of", "apply the policy", t.run.Acts.Fault, t.facts.Updates),
 			slow("the sidecar of", "lift the policy", t.run.Acts.Heal, t.facts.HealUpdates),
