@@ -29,8 +29,6 @@ type Header struct {
 	Policy      Policy `json:"-"`
 	// LeftOut names the settings of another format that have no counterpart in Cell.
 	LeftOut []string `json:"-"`
-	// Reference is nil in our own format.
-	Reference *Reference `json:"-"`
 }
 
 // Policy says where the lab that wrote a record observed or judged otherwise than ours. Ours is the zero value.
@@ -47,14 +45,6 @@ type Policy struct {
 	Sessions *int
 	// UpperMedian reports failed requests by the upper of two middle runs.
 	UpperMedian bool
-}
-
-// Reference holds what a record of the reference says and our cell cannot.
-type Reference struct {
-	// Trigger is the reference's own name for the fault.
-	Trigger string
-	// Connections is nil when the cell does not set it, which differs from zero.
-	Connections *int
 }
 
 // Cluster describes the cluster and its host.

@@ -216,7 +216,7 @@ func (c *referenceCell) header(format string) *record.Header {
 		container.PreStop = "sleep"
 	}
 	return &record.Header{
-		Format: format, Cell: ours, Policy: policy, LeftOut: *origin, Reference: &record.Reference{Trigger: c.Trigger.Kind, Connections: policy.Sessions},
+		Format: format, Cell: ours, Policy: policy, LeftOut: *origin,
 		Cluster: record.Cluster{Dataplane: c.Mode, Mesh: c.Mesh.Mode},
 		Subject: record.Subject{
 			Workload: "deploy/" + cell.ServerName, Selector: map[string]string{"app": cell.ServerName},
