@@ -1,68 +1,57 @@
 package runner
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
-	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // maxSpreads bounds the tries to get a kept connection onto the target by chance.
 const maxSpreads = 12
 
-// timeForTraffic is how long the clients take to send each replica about twenty
-// requests, and to use each kept connection twice.
-func (e *Experiment) timeForTraffic() time.Duration {
-	clients := e.cell.Spec.Clients
-	perClient := max(20*float64(e.workload.Replicas)/float64(len(e.clients)), 2*float64(clients.Kept()))
-	return max(time.Duration(perClient/clients.Rate*float64(time.Second)), 300*time.Millisecond)
-}
-
 // aimTraffic prepares the fault with traffic on its target. A fault on a pod that
 // no client uses shows nothing.
-func (e *Experiment) aimTraffic(ctx context.Context, opening record.Opening, cast *perform.Run) error {
-	clients := e.cell.Spec.Clients
+func (t *trial) aimTraffic(ctx context.Context) error {
+	clients := t.cell.Spec.Clients
 	pinned := clients.Kept() > 0 && !clients.Direct() // a client that picks pods for itself uses them all
-	if pinned && opening.Target != nil && !e.balancesRequests() {
-		place := e.spread
+	if pinned && t.opening.Target != nil && !t.course.balanced {
+		place := t.spread
 		if clients.OnTarget > 0 {
-			place = e.place
+			place = t.place
 		}
-		if err := place(ctx, opening); err != nil {
+		if err := place(ctx); err != nil {
 			return err
 		}
-	} else if pinned && len(cast.Dying) > 0 {
+	} else if pinned && len(t.cast.Dying) > 0 {
 		// A record shows the pod of a connection only in the run that opened it.
-		if _, err := callAll(ctx, e.clientConns(), wire.Reconnect, wire.None{}); err != nil {
+		if _, err := callAll(ctx, t.clients.conns(), wire.Reconnect, wire.None{}); err != nil {
 			return err
 		}
 	}
-	if err := wait.For(ctx, e.timeForTraffic()); err != nil {
+	if err := wait.For(ctx, t.timeForTraffic()); err != nil {
 		return err
 	}
-	return cast.Prepare(ctx)
+	return t.cast.Prepare(ctx)
 }
 
 // spread makes the kept connections pick anew until one is on the target. If none ever is, the judge voids the run.
-func (e *Experiment) spread(ctx context.Context, opening record.Opening) error {
-	target := opening.Target
+func (t *trial) spread(ctx context.Context) error {
+	target := t.opening.Target
 	for range maxSpreads {
-		if _, err := callAll(ctx, e.clientConns(), wire.Reconnect, wire.None{}); err != nil {
+		if _, err := callAll(ctx, t.clients.conns(), wire.Reconnect, wire.None{}); err != nil {
 			return err
 		}
-		since, err := e.session.now(ctx)
+		since, err := t.session.now(ctx)
 		if err != nil {
 			return err
 		}
-		err = e.await(ctx, e.timeForTraffic(), func(state *observed.State) string {
+		err = t.await(ctx, t.timeForTraffic(), func(state *observed.State) string {
 			if max(state.Reached[target.Pod], state.Reached[address(target.IP, target.Port)]) > since {
 				return ""
 			}
@@ -75,14 +64,10 @@ func (e *Experiment) spread(ctx context.Context, opening record.Opening) error {
 	return nil
 }
 
-func (e *Experiment) place(ctx context.Context, opening record.Opening) error {
-	clients := e.cell.Spec.Clients
-	wanted := placement(len(e.clients), clients.Kept(), clients.OnTarget, opening.Target.Pod, opening.Replicas)
-	byNode := map[string][]string{}
-	for i, c := range e.clients {
-		byNode[c.node()] = wanted[i]
-	}
-	if _, err := callEach(ctx, orderLimit, e.clientConns(), wire.Place, func(node string) []string { return byNode[node] }); err != nil {
+func (t *trial) place(ctx context.Context) error {
+	clients := t.cell.Spec.Clients
+	wanted := placement(len(t.clients), clients.Kept(), clients.OnTarget, t.opening.Target.Pod, t.opening.Replicas)
+	if _, err := callEach(ctx, orderLimit, t.clients.conns(), wire.Place, func(node string) []string { return wanted[t.clients.index(node)] }); err != nil {
 		return fmt.Errorf("place the connections: %w", err)
 	}
 	return nil

@@ -23,6 +23,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 const (
@@ -34,30 +35,37 @@ const (
 )
 
 // deployBuiltIn creates the built-in server, and its dependency if it has one,
-// and names them as a user's workload would be named.
-func (e *Experiment) deployBuiltIn(ctx context.Context) (cell.Workload, error) {
-	cluster := e.session.cluster
-	config := wire.ServerConfig{Server: *e.cell.Spec.Server, Protocol: e.cell.Spec.Clients.Protocol, Consumes: e.cell.Spec.Autoscales()}
-	deployed := cell.Workload{Ref: string(kindOf(config.Server)) + "/" + cell.ServerName, Namespace: e.namespace, Port: strconv.Itoa(cell.ServicePort)}
+// and resolves them as it would a user's workload.
+func (s *stage) deployBuiltIn(ctx context.Context) error {
+	s.report("starting the built-in server and the clients in namespace " + s.namespace.name)
+	cluster := s.session.cluster
+	config := wire.ServerConfig{Server: *s.cell.Spec.Server, Protocol: s.cell.Spec.Clients.Protocol, Consumes: s.cell.Spec.Autoscales()}
+	deployed := cell.Workload{Ref: string(kindOf(config.Server)) + "/" + cell.ServerName, Namespace: s.namespace.name, Port: strconv.Itoa(cell.ServicePort)}
 	if redis := config.Server.Redis; redis != nil {
 		image := cmp.Or(redis.Image, os.Getenv(RedisImageEnv), defaultRedisImage)
-		if err := cluster.Apply(ctx, service(e.namespace, redisName, redisPort, redisPort), redisDeployment(e.namespace, image)); err != nil {
-			return deployed, err
+		if err := cluster.Apply(ctx, service(s.namespace.name, redisName, redisPort, redisPort), redisDeployment(s.namespace.name, image)); err != nil {
+			return err
 		}
-		created, err := cluster.Client.CoreV1().Services(e.namespace).Get(ctx, redisName, metav1.GetOptions{})
+		created, err := cluster.Client.CoreV1().Services(s.namespace.name).Get(ctx, redisName, metav1.GetOptions{})
 		if err != nil {
-			return deployed, fmt.Errorf("read the Service of Redis: %w", err)
+			return fmt.Errorf("read the Service of Redis: %w", err)
 		}
 		deployed.Dependency = redisName
 		config.RedisAddress = net.JoinHostPort(created.Spec.ClusterIP, strconv.Itoa(redisPort))
 	}
-	server, err := serverDeployment(e.namespace, e.session.image, config)
+	server, err := serverDeployment(s.namespace.name, s.session.image, config)
 	if err != nil {
-		return deployed, err
+		return err
 	}
-	frontend := e.declareProtocol(service(e.namespace, cell.ServerName, cell.ServicePort, cell.ServerPort))
-	fitToCell(e.cell.Spec, frontend, &server.Spec.Template)
-	return deployed, cluster.Apply(ctx, frontend, asKind(server, kindOf(config.Server)))
+	frontend := service(s.namespace.name, cell.ServerName, cell.ServicePort, cell.ServerPort)
+	if s.mesh.Mode != "" { // spare a sidecar from guessing
+		frontend.Spec.Ports[0].AppProtocol = new(config.Protocol.Traits().AppProtocol)
+	}
+	fitToCell(s.cell.Spec, frontend, &server.Spec.Template)
+	if err := cluster.Apply(ctx, frontend, asKind(server, kindOf(config.Server))); err != nil {
+		return err
+	}
+	return s.resolve(ctx, deployed)
 }
 
 func kindOf(server cell.Server) workload.Kind {
@@ -85,7 +93,7 @@ func fitToCell(spec cell.Spec, frontend *corev1.Service, pods *corev1.PodTemplat
 		frontend.Spec.ClusterIP = corev1.ClusterIPNone
 	}
 	resources := &pods.Spec.Containers[0].Resources
-	if spec.Fault.Kind == "oom-kill" {
+	if spec.Traits().Does(faults.OpExhaust) {
 		resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(cell.MemoryLimit.String())}
 	}
 	if !spec.Autoscales() {

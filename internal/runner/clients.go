@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 const (
@@ -38,31 +41,55 @@ func (c client) container() wire.Container {
 	}
 }
 
-// createClients puts a client on every node. They are bare pods, so that nothing replaces or moves them.
-func (e *Experiment) createClients(ctx context.Context) error {
-	for i, node := range e.session.cluster.Nodes {
-		pod := &corev1.Pod{ObjectMeta: labparts.Meta(e.namespace, fmt.Sprintf("client-%d", i)), Spec: e.clientSpec(node.Name)}
+// fleet is the clients, one on each node.
+type fleet []client
+
+// conns returns the clients' connections by node.
+func (f fleet) conns() map[string]*wire.Conn {
+	conns := map[string]*wire.Conn{}
+	for _, c := range f {
+		conns[c.node()] = c.conn
+	}
+	return conns
+}
+
+func (f fleet) index(node string) int {
+	return slices.IndexFunc(f, func(c client) bool { return c.node() == node })
+}
+
+func (f fleet) close() {
+	for _, c := range f {
+		if c.conn != nil {
+			c.conn.Close()
+		}
+	}
+}
+
+// startClients puts a client on every node. They are bare pods, so that nothing replaces or moves them.
+func (s *stage) startClients(ctx context.Context) error {
+	for i, node := range s.session.cluster.Nodes {
+		pod := &corev1.Pod{ObjectMeta: labparts.Meta(s.namespace.name, fmt.Sprintf("client-%d", i)), Spec: s.clientSpec(node.Name)}
 		pod.Labels[labparts.RoleLabel] = labparts.RoleClient
-		if err := e.session.cluster.Apply(ctx, pod); err != nil {
+		if err := s.session.cluster.Apply(ctx, pod); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.attachClients(ctx)
 }
 
-func (e *Experiment) clientSpec(node string) corev1.PodSpec {
-	spec := labparts.PodSpec(e.session.image, labparts.RoleClient)
+func (s *stage) clientSpec(node string) corev1.PodSpec {
+	spec := labparts.PodSpec(s.session.image, labparts.RoleClient)
 	spec.NodeName, spec.Tolerations = node, labparts.TolerateEverything
-	spec.AutomountServiceAccountToken = new(e.cell.Spec.Clients.Route != nil)
+	spec.AutomountServiceAccountToken = new(s.cell.Spec.Clients.Route != nil)
 	return spec
 }
 
 // attachClients waits for the clients' pods and connects to them.
-func (e *Experiment) attachClients(ctx context.Context) error {
-	cluster := e.session.cluster
+func (s *stage) attachClients(ctx context.Context) error {
+	cluster := s.session.cluster
 	var pods []corev1.Pod
 	err := kube.Await(ctx, clientStartLimit, func(ctx context.Context) (string, error) {
-		list, err := cluster.Client.CoreV1().Pods(e.namespace).List(ctx, metav1.ListOptions{LabelSelector: labparts.RoleLabel + "=" + labparts.RoleClient})
+		list, err := cluster.Client.CoreV1().Pods(s.namespace.name).List(ctx, metav1.ListOptions{LabelSelector: labparts.RoleLabel + "=" + labparts.RoleClient})
 		if err != nil {
 			return "", fmt.Errorf("list the clients: %w", err)
 		}
@@ -73,8 +100,8 @@ func (e *Experiment) attachClients(ctx context.Context) error {
 				return "", fmt.Errorf(`node %s refused the lab's client (%s): see "kubectl lab doctor"`, pod.Spec.NodeName, kube.PodState(pod))
 			case !kube.PodReady(pod):
 				return fmt.Sprintf("the client on node %s is not running (%s)", pod.Spec.NodeName, kube.PodState(pod)), nil
-			case e.outsideMesh(pod) != "":
-				return e.outsideMesh(pod), nil
+			case s.mesh.outside(pod) != "":
+				return s.mesh.outside(pod), nil
 			}
 		}
 		return "", nil
@@ -82,12 +109,12 @@ func (e *Experiment) attachClients(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.clients = make([]client, len(pods))
+	s.clients = make(fleet, len(pods))
 	var group errgroup.Group
 	for i := range pods {
-		e.clients[i].pod = &pods[i]
+		s.clients[i].pod = &pods[i]
 		group.Go(func() (err error) {
-			e.clients[i].conn, err = labparts.Dial(ctx, cluster, e.namespace, labparts.RoleClient, pods[i].Spec.NodeName, e.feed.receive)
+			s.clients[i].conn, err = labparts.Dial(ctx, cluster, s.namespace.name, labparts.RoleClient, pods[i].Spec.NodeName, s.feed.receive)
 			return err
 		})
 	}
@@ -95,20 +122,11 @@ func (e *Experiment) attachClients(ctx context.Context) error {
 }
 
 // traffic is what client i sends. The clients' requests are spread evenly over a period.
-func (e *Experiment) traffic(i int) wire.Traffic {
-	service := e.workload.Service
-	to := address(service.Spec.ClusterIP, int(e.workload.Port.Port))
-	if e.discovery != nil {
-		to = e.anyPod()
-	}
-	return e.reroute(wire.Traffic{
-		Address:   to,
-		Discovery: e.discovery,
-		Host:      cmp.Or(e.options.Host, HostOf(service)),
-		Clients:   e.cell.Spec.Clients,
-		BuiltIn:   e.builtIn(),
-		GRPC:      e.grpc,
-		Phase:     float64(i) / float64(len(e.clients)),
+func (s *stage) traffic(i int) wire.Traffic {
+	service := s.workload.Service
+	return s.way.aim(wire.Traffic{
+		Address: address(service.Spec.ClusterIP, int(s.workload.Port.Port)), Host: cmp.Or(s.options.Host, HostOf(service)),
+		Clients: s.cell.Spec.Clients, BuiltIn: s.builtIn(), GRPC: s.grpc, Phase: float64(i) / float64(len(s.clients)),
 	})
 }
 
@@ -117,13 +135,28 @@ func HostOf(service *corev1.Service) string {
 	return service.Name + "." + service.Namespace + ".svc.cluster.local"
 }
 
-// clientConns returns the clients' connections by node.
-func (e *Experiment) clientConns() map[string]*wire.Conn {
-	conns := map[string]*wire.Conn{}
-	for _, c := range e.clients {
-		conns[c.node()] = c.conn
+// timeForTraffic is how long the clients take to send each replica about twenty
+// requests, and to use each kept connection twice.
+func (s *stage) timeForTraffic() time.Duration {
+	clients := s.cell.Spec.Clients
+	perClient := max(20*float64(s.workload.Replicas)/float64(len(s.clients)), 2*float64(clients.Kept()))
+	return max(time.Duration(perClient/clients.Rate*float64(time.Second)), 300*time.Millisecond)
+}
+
+// settleAfter lets the traffic flow for a while, and returns a stamp once every request begun before it has ended.
+func (s *stage) settleAfter(ctx context.Context, d time.Duration) (float64, error) {
+	if err := wait.For(ctx, d); err != nil {
+		return 0, err
 	}
-	return conns
+	now, err := s.session.now(ctx)
+	if err != nil {
+		return 0, err
+	}
+	patience := cmp.Or(s.cell.Spec.Clients.Timeout, 2*cell.Second) + cell.Second
+	_, err = callEach(ctx, orderLimit+patience.Std(), s.clients.conns(), wire.Settle, func(string) wire.Cutoff {
+		return wire.Cutoff{Before: now, Patience: patience}
+	})
+	return now, err
 }
 
 // callEach gives an order to several labds at once, and returns their answers by node.

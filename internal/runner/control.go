@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"cmp"
 	"context"
 	"fmt"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -24,45 +23,35 @@ const controlFor = 2 * time.Second
 
 // control makes sure that a user's workload serves the traffic with no fault.
 // Otherwise its failures would be put down to the fault.
-func (e *Experiment) control(ctx context.Context) error {
-	if e.builtIn() {
-		return nil
+type control struct{ *stage }
+
+func (c control) run(ctx context.Context) error {
+	if err := c.way.learn(ctx); err != nil || c.builtIn() {
+		return err
 	}
-	if warmup := e.cell.Spec.Workload.Warmup; warmup > 0 {
-		e.report("warming up for " + warmup.String())
+	if warmup := c.cell.Spec.Workload.Warmup; warmup > 0 {
+		c.report("warming up for " + warmup.String())
 		if err := wait.For(ctx, warmup.Std()); err != nil {
 			return err
 		}
 	}
-	e.report("control: traffic with no fault")
-	if err := e.flushHandshakes(ctx); err != nil {
+	c.report("control: traffic with no fault")
+	if err := c.flushHandshakes(ctx); err != nil {
 		return err
 	}
-	e.feed.begin()
-	start, end, err := e.watchTraffic(ctx)
-	run, _ := e.feed.end(record.Closing{}) // nothing was opened, so nothing is written
-	if err != nil {
+	c.feed.begin()
+	start, startErr := c.session.now(ctx)
+	end, err := c.settleAfter(ctx, max(controlFor, c.timeForTraffic()))
+	run, _ := c.feed.end(record.Closing{}) // nothing was opened, so nothing is written
+	if err := cmp.Or(startErr, err); err != nil {
 		return err
 	}
 	requests := slices.DeleteFunc(run.Requests, func(r lines.Request) bool { return r.T < start || r.T > end })
-	trouble := assessControl(requests, e.cell.Spec.Clients.Timeout.Std())
+	trouble := assessControl(requests, c.cell.Spec.Clients.Timeout.Std())
 	if trouble == nil {
 		return nil
 	}
-	return e.explainControl(ctx, trouble)
-}
-
-func (e *Experiment) watchTraffic(ctx context.Context) (start, end float64, err error) {
-	if start, err = e.session.now(ctx); err != nil {
-		return 0, 0, err
-	}
-	if err := wait.For(ctx, max(controlFor, e.timeForTraffic())); err != nil {
-		return 0, 0, err
-	}
-	if end, err = e.session.now(ctx); err != nil {
-		return 0, 0, err
-	}
-	return start, end, e.settle(ctx, end)
+	return c.explainControl(ctx, trouble)
 }
 
 // controlTrouble is what went wrong with no fault.
@@ -120,29 +109,29 @@ func medianDuration(requests []lines.Request) float64 {
 }
 
 // explainControl stops the traffic and asks once more, to tell overload from a wrong request and to show the answer.
-func (e *Experiment) explainControl(ctx context.Context, trouble *controlTrouble) error {
-	conns := e.clientConns()
+func (c control) explainControl(ctx context.Context, trouble *controlTrouble) error {
+	conns := c.clients.conns()
 	if _, err := callAll(ctx, conns, wire.Pause, wire.None{}); err != nil {
 		return err
 	}
 	// A queue needs time to empty.
-	traffic := e.traffic(0)
+	traffic := c.traffic(0)
 	traffic.Clients.Timeout *= 3
 	answer, err := wire.Call(ctx, conns[trouble.node], wire.Sample, traffic)
 	if err != nil {
 		return err
 	}
-	name := e.workload.Ref()
+	name := c.workload.Ref()
 	switch {
 	case answer.Outcome == lines.OK && trouble.slow:
 		return fmt.Errorf("%s is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or raise --timeout if it is only slow",
-			name, e.cell.Spec.Clients.Rate, len(e.clients), trouble.summary)
+			name, c.cell.Spec.Clients.Rate, len(c.clients), trouble.summary)
 	case answer.Outcome == lines.OK:
 		return fmt.Errorf("%s already fails with no fault: %s, though one more succeeded. Check its logs; if it is overloaded lower --rate, and if it starts slowly set --warmup",
 			name, trouble.summary)
 	}
 	return fmt.Errorf("%s already fails with no fault: %s. One more request to %s gave %s. %s",
-		name, trouble.summary, traffic.Address, describeAnswer(answer), e.remedy(ctx, answer.Outcome))
+		name, trouble.summary, traffic.Address, describeAnswer(answer), c.remedy(ctx, answer.Outcome))
 }
 
 func describeAnswer(answer wire.Answer) string {
@@ -156,16 +145,16 @@ func describeAnswer(answer wire.Answer) string {
 	return text
 }
 
-func (e *Experiment) remedy(ctx context.Context, outcome lines.Outcome) string {
-	if e.route != nil {
-		return "That is " + e.way() + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
+func (c control) remedy(ctx context.Context, outcome lines.Outcome) string {
+	if c.course.remedy != "" {
+		return c.course.remedy
 	}
 	switch outcome {
 	case lines.Timeout, lines.Refused, lines.Unreachable:
-		if policy := e.ingressPolicy(ctx); policy != "" {
+		if policy := c.ingressPolicy(ctx); policy != "" {
 			return fmt.Sprintf("NetworkPolicy %q limits who may reach its pods: let it admit pods labelled kubectl-lab/role=client from any namespace", policy)
 		}
-		return fmt.Sprintf("Check that the pods listen on port %s on all addresses, and not only on localhost", e.workload.Port.TargetPort.String())
+		return fmt.Sprintf("Check that the pods listen on port %s on all addresses, and not only on localhost", c.workload.Port.TargetPort.String())
 	case lines.Reset, lines.Error, lines.Truncated:
 		return "Check --protocol and --tls"
 	}
@@ -173,14 +162,14 @@ func (e *Experiment) remedy(ctx context.Context, outcome lines.Outcome) string {
 }
 
 // ingressPolicy names a NetworkPolicy that restricts traffic to the workload's pods, if there is one.
-func (e *Experiment) ingressPolicy(ctx context.Context) string {
-	policies, err := e.session.cluster.Client.NetworkingV1().NetworkPolicies(e.workload.Namespace).List(ctx, metav1.ListOptions{})
+func (c control) ingressPolicy(ctx context.Context) string {
+	policies, err := c.session.cluster.Client.NetworkingV1().NetworkPolicies(c.workload.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return "" // it was only a hint
 	}
 	for _, policy := range policies.Items {
 		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-		if err == nil && slices.Contains(policy.Spec.PolicyTypes, "Ingress") && selector.Matches(labels.Set(e.workload.Template.Labels)) {
+		if err == nil && slices.Contains(policy.Spec.PolicyTypes, "Ingress") && selector.Matches(labels.Set(c.workload.Template.Labels)) {
 			return policy.Name
 		}
 	}

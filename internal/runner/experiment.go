@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,22 +9,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster/entrypoint"
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
-	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/version"
-	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
 const (
@@ -55,30 +49,7 @@ type Options struct {
 
 // Experiment is one cell on its way to a verdict.
 type Experiment struct {
-	session *Session
-	cell    cell.Cell
-	options Options
-	feed    *feed
-
-	// namespace holds the clients and the built-in server.
-	namespace  string
-	workload   *workload.Workload
-	dependency *workload.Workload // nil without one
-	clients    []client
-	mesh       membership
-	// route is nil unless the clients go through a proxy. bypassed names those that they could have.
-	route    *entrypoint.Route
-	bypassed []string
-	// grpc is nil unless the cell names a gRPC method.
-	grpc *wire.GRPCCall
-	// discovery is nil unless the clients pick pods for themselves.
-	discovery *wire.Discovery
-	// autoscaler is nil unless the fault has one.
-	autoscaler *cell.Autoscaler
-	// unfocus stops what follows the workload while the experiment has the session's focus.
-	unfocus func()
-
-	plan    faults.Plan
+	*stage
 	fault   *perform.Fault
 	header  record.Header
 	writer  *record.Writer
@@ -93,7 +64,7 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	if c.Spec.Fault.Kind == faults.Exec.Name && options.Command == nil {
+	if c.Spec.Traits().RunsCommand() && options.Command == nil {
 		return nil, errors.New(`a cell file cannot run a command: use "kubectl lab fault exec TYPE/NAME -- COMMAND..."`)
 	}
 	if err := fits(c.Spec.Cluster, s.about, s.cluster.Nodes); err != nil {
@@ -106,48 +77,16 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 		c.Spec.Seed = int64(rand.Int32()) // small enough for any JSON reader
 	}
 	e := &Experiment{
-		session: s, cell: c, options: options, feed: newFeed(), unfocus: func() {},
+		stage:  &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}},
 		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
 		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups, noRepeats: options.Command != nil},
 	}
-	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, e.awaitRoute, e.awaitResolved, e.control, e.beginFault, e.startRecord} {
+	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, control{e.stage}.run, e.startRecord} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, e.tearDown(ctx))
 		}
 	}
 	return e, nil
-}
-
-func (e *Experiment) builtIn() bool { return e.cell.Spec.Workload == nil }
-
-func (e *Experiment) readyTimeout() time.Duration {
-	if e.builtIn() {
-		return defaultReadyTimeout
-	}
-	return ReadyTimeout(*e.cell.Spec.Workload)
-}
-
-// ReadyTimeout bounds each wait for a user's workload to be ready.
-func ReadyTimeout(w cell.Workload) time.Duration {
-	return cmp.Or(w.ReadyTimeout.Std(), defaultReadyTimeout)
-}
-
-// patience bounds a wait for the workload to come to rest after a fault, in which every pod may use its grace and its minReadySeconds.
-func (e *Experiment) patience() time.Duration {
-	return e.readyTimeout() + time.Duration(e.workload.Replicas)*(e.workload.Subject(nil).Grace+e.workload.MinReady).Std()
-}
-
-// Plan returns the plan of a cell's fault. The workload is nil for the built-in server.
-func Plan(c cell.Cell, w *workload.Workload) (faults.Plan, error) {
-	// The runner itself spreads or places the kept connections.
-	subject := faults.Subject{Kept: c.Spec.Clients.Kept() > 0}
-	if server := c.Spec.Server; c.Spec.Workload == nil {
-		subject.Kind, subject.Replicas = string(kindOf(*server)), server.Replicas
-		subject.BuiltIn, subject.Dependency = true, server.Redis != nil
-	} else {
-		subject.Kind, subject.Replicas, subject.Dependency = string(w.Kind), w.Replicas, c.Spec.Workload.Dependency != ""
-	}
-	return faults.NewPlan(c.Spec.Fault, subject)
 }
 
 // fit makes sure that the fault can work here.
@@ -174,30 +113,23 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 }
 
 // beginFault lets an autoscaler settle first, so that the record has the replicas as they are at rest.
-func (e *Experiment) beginFault(ctx context.Context) (err error) {
-	if e.autoscaler, err = e.fault.Begin(ctx); err != nil || e.autoscaler == nil {
-		return err
+func (e *Experiment) beginFault(ctx context.Context) (*cell.Autoscaler, error) {
+	autoscaler, err := e.fault.Begin(ctx)
+	if err != nil || autoscaler == nil {
+		return nil, err
 	}
-	if err := e.awaitWorkloads(ctx); err != nil || e.workload.Replicas < e.autoscaler.Max {
-		return err
+	if err := e.awaitWorkloads(ctx); err != nil || e.workload.Replicas < autoscaler.Max {
+		return autoscaler, err
 	}
-	return fmt.Errorf("%s is at its autoscaler's maximum of %d replicas with no load, so it cannot scale out: lower --rate, or raise the maximum",
-		e.workload.Ref(), e.autoscaler.Max)
-}
-
-// CheckMetrics says so if a cell needs a metrics API that the cluster lacks. It only reads.
-func CheckMetrics(ctx context.Context, cluster *kube.Cluster, c cell.Cell) error {
-	if !c.Spec.Fault.Needs().Metrics {
-		return nil
-	}
-	if err := kind.CheckMetrics(ctx, cluster.Client); err != nil {
-		at, _ := kind.Locate(&cluster.Nodes[0]) // Connect has seen that it is kind's
-		return unsupported{fmt.Errorf(`%s needs a metrics API, and %w: run "kubectl lab up --name %s --metrics-server"`, c.Spec.Fault.Kind, err, at.Cluster)}
-	}
-	return nil
+	return nil, fmt.Errorf("%s is at its autoscaler's maximum of %d replicas with no load, so it cannot scale out: lower --rate, or raise the maximum",
+		e.workload.Ref(), autoscaler.Max)
 }
 
 func (e *Experiment) startRecord(ctx context.Context) error {
+	autoscaler, err := e.beginFault(ctx)
+	if err != nil {
+		return err
+	}
 	facts, err := e.session.Facts(ctx)
 	if err != nil {
 		return err
@@ -211,7 +143,7 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		sample = &pods[0]
 	}
 	subject := e.workload.Subject(sample)
-	subject.Bypassed, subject.Streams, subject.Autoscaler = e.bypassed, e.streams(), e.autoscaler
+	subject.Bypassed, subject.Streams, subject.Autoscaler = e.course.bypassed, e.streams(), autoscaler
 	e.feed.view.Read(func(state *observed.State) { facts.Endpoints = len(readyBackends(sliceOf(state, e.workload))) })
 	facts.Subject, facts.Mesh = &subject, e.mesh.facts()
 
@@ -234,6 +166,36 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		e.options.Recording(e.options.Record)
 	}
 	return nil
+}
+
+// Step does one run. After an error, only Finish may follow.
+func (e *Experiment) Step(ctx context.Context) error {
+	began := time.Now()
+	if err := e.focus(ctx); err != nil {
+		return err
+	}
+	run, err := (&trial{Experiment: e}).run(ctx)
+	if err != nil {
+		return err
+	}
+	e.lastRun = run
+	e.count(judge.Assess(history.New(&e.header, run)), time.Since(began))
+	return nil
+}
+
+func (e *Experiment) count(run judge.Assessment, took time.Duration) {
+	name := fmt.Sprintf("run %d of %d", e.tally.counted+1, e.tally.runs)
+	outcome := fmt.Sprintf("%s of %s failed", words.Decimal(float64(run.Failures)), words.Plural(run.Requests, "request"))
+	switch {
+	case run.Warmup:
+		name = "warm-up"
+	case !run.Counted():
+		outcome = "not counted: " + run.Void
+	case run.Check.Value != nil && run.Check.Value.Unit != judge.Requests:
+		outcome += fmt.Sprintf("; %s: %s", judge.MeasureOf(e.header.Cell.Spec.Expect).Name, run.Check.Value.Number())
+	}
+	e.report(name + ": " + outcome)
+	e.tally.add(run.Counted(), took)
 }
 
 // Done reports whether the experiment has its runs, or has lost too many to go on.
@@ -262,6 +224,11 @@ func (e *Experiment) Finish(ctx context.Context) (*analysis.Result, error) {
 	return result, errors.Join(cleanErr, err, e.writer.Close())
 }
 
+// tearDown removes what the experiment has put into the cluster, even after ctx has ended.
+func (e *Experiment) tearDown(ctx context.Context) error {
+	return errors.Join(e.clear(ctx), e.mesh.restoreZtunnel(ctx, e.session), e.putBack(ctx))
+}
+
 // putBack leaves a user's workload as it was found.
 func (e *Experiment) putBack(ctx context.Context) error {
 	if e.fault == nil {
@@ -287,45 +254,7 @@ func (e *Experiment) putBack(ctx context.Context) error {
 	return nil
 }
 
-// report tells the user of a step outside the runs.
-func (e *Experiment) report(message string) {
-	if e.options.Label != "" {
-		message = e.options.Label + ": " + message
-	}
-	e.session.progress(message)
-}
-
 // phase tells a live view what the run is at.
 func (e *Experiment) phase(name string) {
 	_ = e.writer.Progress(e.tally.progress(name)) // the end of the run reports the writer's error
-}
-
-// unsupported gives an error the meaning of ErrUnsupported, and leaves its words.
-type unsupported struct{ error }
-
-func (u unsupported) Is(target error) bool { return target == ErrUnsupported }
-func (u unsupported) Unwrap() error        { return u.error }
-
-// fits checks what a cell asks of its cluster.
-func fits(want cell.Cluster, have record.Cluster, nodes []corev1.Node) error {
-	workers := 0
-	for i := range nodes {
-		if !kube.IsControlPlane(&nodes[i]) {
-			workers++
-		}
-	}
-	needs := func(what, has, flag string) error {
-		return unsupported{fmt.Errorf(`the cell needs %s and the cluster has %s: create one with "kubectl lab up %s"`, what, has, flag)}
-	}
-	switch {
-	case have.Dataplane == "":
-		return unsupported{errors.New(`the nodes have no Service rules that the lab can read: it needs kube-proxy or Cilium, as "kubectl lab up" sets it up`)}
-	case want.Dataplane != "" && want.Dataplane != have.Dataplane:
-		return needs("the dataplane "+want.Dataplane, have.Dataplane, "--dataplane "+want.Dataplane)
-	case want.Workers > workers:
-		return needs(words.Plural(want.Workers, "worker node"), fmt.Sprint(workers), fmt.Sprintf("--workers %d", want.Workers))
-	case want.MinSyncPeriod != 0 && want.MinSyncPeriod != have.MinSyncPeriod:
-		return needs("a minSyncPeriod of "+want.MinSyncPeriod.String(), have.MinSyncPeriod.String(), "--min-sync-period "+want.MinSyncPeriod.String())
-	}
-	return nil
 }

@@ -16,7 +16,7 @@ type feed struct {
 	view *observed.View
 
 	mu  sync.Mutex
-	run *record.Run // nil between runs
+	run *record.Assembler // nil between runs; the one that reads a file, so that both see the same run
 	// Until the run's opening is written, its lines wait in early.
 	early  [][]byte
 	writer *record.Writer
@@ -33,7 +33,7 @@ func (f *feed) receive(batch []json.RawMessage) {
 		// An unreadable line is left out, and the judge sees the gap in the numbers.
 		if line, _ := lines.Unmarshal(raw); line != nil {
 			decoded = append(decoded, line)
-			f.keep(line, raw)
+			f.keep(raw)
 		}
 	}
 	f.view.Apply(decoded...)
@@ -48,18 +48,16 @@ func (f *feed) emit(line lines.Line) {
 
 func (f *feed) encodeAndKeep(line lines.Line) {
 	if raw, err := lines.Marshal(line); err == nil {
-		f.keep(line, raw)
+		f.keep(raw)
 	}
 }
 
-func (f *feed) keep(line lines.Line, raw []byte) {
+func (f *feed) keep(raw []byte) {
 	if f.run == nil {
 		return
 	}
-	if request, ok := line.(*lines.Request); ok {
-		f.run.Requests = append(f.run.Requests, *request)
-	} else {
-		f.run.Lines = append(f.run.Lines, line)
+	if _, err := f.run.Add(raw); err != nil {
+		return // it would make the whole record unreadable
 	}
 	if f.writer == nil {
 		f.early = append(f.early, raw)
@@ -73,7 +71,7 @@ func (f *feed) keep(line lines.Line, raw []byte) {
 func (f *feed) begin() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.run, f.early, f.writer = &record.Run{}, nil, nil
+	f.run, f.early, f.writer = record.OpenRun(), nil, nil
 	f.view.Read(func(state *observed.State) {
 		for _, line := range state.Snapshot() {
 			f.encodeAndKeep(line)
@@ -91,7 +89,7 @@ func (f *feed) open(writer *record.Writer, opening record.Opening) error {
 	for _, raw := range f.early {
 		_ = writer.AppendRaw(raw) // as in keep
 	}
-	f.run.Opening, f.early, f.writer = opening, nil, writer
+	f.run.Run.Opening, f.early, f.writer = opening, nil, writer
 	return nil
 }
 
@@ -99,14 +97,16 @@ func (f *feed) open(writer *record.Writer, opening record.Opening) error {
 func (f *feed) soFar(closing record.Closing) *record.Run {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return &record.Run{Opening: f.run.Opening, Closing: closing, Requests: slices.Clip(f.run.Requests), Lines: slices.Clip(f.run.Lines)}
+	run := *f.run.Run
+	run.Closing, run.Requests, run.Lines = closing, slices.Clip(run.Requests), slices.Clip(run.Lines)
+	return &run
 }
 
 // end stops keeping lines and returns the run. If it was opened, the closing is written.
 func (f *feed) end(closing record.Closing) (*record.Run, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	run, writer := f.run, f.writer
+	run, writer := f.run.Run, f.writer
 	f.run, f.early, f.writer = nil, nil, nil
 	run.Closing = closing
 	if writer == nil {

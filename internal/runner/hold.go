@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,19 +19,22 @@ const releaseLimit = 70 * time.Second
 // holds keeps a slow request open on each dying pod, to see whether a pod that stops finishes
 // it. After a preStop sleep no new request comes, so nothing else would show that.
 type holds struct {
-	experiment *Experiment
-	client     *wire.Conn
-	replicas   []record.Replica
-	since      float64
-	cancel     context.CancelFunc
-	waiting    sync.WaitGroup
+	stage    *stage
+	client   *wire.Conn
+	replicas []record.Replica
+	since    float64
+	cancel   context.CancelFunc
+	waiting  sync.WaitGroup
 }
 
 // hold opens the requests, and releases each at its pod's stop signal.
-func (e *Experiment) hold(ctx context.Context, since float64, dying []record.Replica) (*holds, error) {
-	h := &holds{experiment: e, client: e.clients[0].conn, since: since}
+func (s *stage) hold(ctx context.Context, since float64, replicas []record.Replica, dying []*lines.Pod) (*holds, error) {
+	h := &holds{stage: s, client: s.clients[0].conn, since: since}
 	ctx, h.cancel = context.WithCancel(ctx)
-	for _, replica := range dying {
+	for _, replica := range replicas {
+		if !slices.ContainsFunc(dying, func(pod *lines.Pod) bool { return pod.Name == replica.Pod }) {
+			continue
+		}
 		if _, err := wire.Call(ctx, h.client, wire.Hold, wire.Holding{Pod: replica.Pod, Address: address(replica.IP, replica.Port)}); err != nil {
 			return h, fmt.Errorf("hold a request on pod %s: %w", replica.Pod, err)
 		}
@@ -44,7 +48,7 @@ func (e *Experiment) hold(ctx context.Context, since float64, dying []record.Rep
 
 func (h *holds) releaseWhenDue(ctx context.Context, replica record.Replica) {
 	var signal *float64
-	err := h.experiment.feed.view.Await(ctx, func(state *observed.State) (due bool) {
+	err := h.stage.feed.view.Await(ctx, func(state *observed.State) (due bool) {
 		signal, due = h.due(state, replica)
 		return due
 	})
@@ -58,7 +62,7 @@ func (h *holds) releaseWhenDue(ctx context.Context, replica record.Replica) {
 
 // due returns the stamp of the pod's stop signal, if it has had one, and whether to release its request.
 func (h *holds) due(state *observed.State, replica record.Replica) (signalled *float64, due bool) {
-	w := h.experiment.workload
+	w := h.stage.workload
 	pod := state.Pods[observed.Name{Namespace: w.Namespace, Name: replica.Pod}]
 	gone := pod == nil || pod.IP != replica.IP && pod.IP != "" // a StatefulSet reuses names
 	if signal := state.Signals[lines.Process{Pod: replica.Pod, Container: w.Container}]; signal != nil && signal.T >= h.since && (gone || pod.Deleting) {

@@ -2,6 +2,8 @@ package runner
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -32,6 +34,15 @@ type rest struct {
 	sidecars []client
 	// discovery is nil unless the clients pick pods for themselves.
 	discovery *wire.Discovery
+}
+
+func (s *stage) rest() rest {
+	r := rest{workload: s.workload, dependency: s.dependency, replicas: s.workload.Replicas, nodes: s.session.nodeNames(), discovery: s.course.discovery}
+	r.clients = r.nodes
+	if s.course.sidecars {
+		r.sidecars = s.clients
+	}
+	return r
 }
 
 func (r rest) missing(state *observed.State) string {
@@ -185,3 +196,29 @@ func (r rest) proxyIdleAt(state *observed.State, minSyncPeriod time.Duration) fl
 func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func duration(millis float64) time.Duration { return time.Duration(millis * float64(time.Millisecond)) }
+
+// errNoRest marks a wait for rest that ran out.
+var errNoRest = errors.New("the workload did not come to rest")
+
+// await waits until nothing is missing. After limit, the error says what still was.
+func (s *stage) await(ctx context.Context, limit time.Duration, missing func(*observed.State) string) error {
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var last string
+	err := s.feed.view.Await(bounded, func(state *observed.State) bool {
+		last = missing(state)
+		return last == ""
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w in %s: %s", errNoRest, limit, last)
+	}
+	return err
+}
+
+// passable drops the error of a wait that ran out.
+func passable(err error) error {
+	if errors.Is(err, errNoRest) {
+		return nil
+	}
+	return err
+}

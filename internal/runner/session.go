@@ -2,7 +2,8 @@
 // fault's plan and collects the lines into a record.
 //
 // A Session holds the cluster. Each cell becomes an Experiment, whose runs can
-// alternate with those of another.
+// alternate with those of another. An Experiment has a stage, which is what it
+// deployed and the way of its traffic, and each Step is a trial.
 package runner
 
 import (
@@ -13,8 +14,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
@@ -47,8 +51,8 @@ type Session struct {
 	about    record.Cluster
 	istio    *mesh.Installation // nil without one
 	progress func(string)
-	// focus is the experiment whose Service the agents and the watcher follow.
-	focus atomic.Pointer[Experiment]
+	// focus is the stage whose Service the agents and the watcher follow.
+	focus atomic.Pointer[stage]
 }
 
 // Open claims the cluster, installs the lab's parts and undoes what an earlier lab
@@ -58,6 +62,13 @@ func Open(ctx context.Context, kind *kube.Cluster, note string, progress func(st
 	if err := doctor.Quick(ctx, kind); err != nil {
 		return nil, nil, err
 	}
+	return open(ctx, kind, labimage.Ensure, note, progress)
+}
+
+// imageLoader puts labd's image into the nodes. Only it and the quick checks reach the cluster other than through its API.
+type imageLoader func(context.Context, []corev1.Node, func(string)) (ref string, err error)
+
+func open(ctx context.Context, kind *kube.Cluster, load imageLoader, note string, progress func(string)) (*Session, context.Context, error) {
 	if err := labparts.EnsureNamespace(ctx, kind); err != nil {
 		return nil, nil, err
 	}
@@ -70,28 +81,32 @@ func Open(ctx context.Context, kind *kube.Cluster, note string, progress func(st
 		return nil, nil, err
 	}
 	s := &Session{cluster: kind, claim: claim, progress: progress}
-	if err := s.start(ctx); err != nil {
+	if err := s.start(ctx, load); err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}
 	return s, ctx, nil
 }
 
-func (s *Session) start(ctx context.Context) (err error) {
-	if s.image, err = labimage.Ensure(ctx, s.cluster.Nodes, s.progress); err != nil {
+func (s *Session) start(ctx context.Context, load imageLoader) (err error) {
+	if s.image, err = load(ctx, s.cluster.Nodes, s.progress); err != nil {
 		return err
 	}
 	if err := labparts.Install(ctx, s.cluster, s.image); err != nil {
 		return err
 	}
 	s.system, err = labparts.Attach(ctx, s.cluster, func(batch []json.RawMessage) {
-		if e := s.focus.Load(); e != nil {
-			e.feed.receive(batch)
+		if stage := s.focus.Load(); stage != nil {
+			stage.feed.receive(batch)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if err := s.healLeftovers(ctx); err != nil {
+	healed, err := perform.Heal(ctx, s.claim, s.system.Agents)
+	for _, what := range healed {
+		s.progress("left by an earlier lab: " + what)
+	}
+	if err != nil {
 		return err
 	}
 	return s.describe(ctx)
@@ -122,6 +137,17 @@ func (s *Session) now(ctx context.Context) (float64, error) {
 	defer cancel()
 	return wire.Call(ctx, s.system.Watcher, wire.Now, wire.None{})
 }
+
+// flush returns once the watcher and the agents have sent all their lines so far.
+func (s *Session) flush(ctx context.Context) error {
+	if _, err := s.now(ctx); err != nil {
+		return err
+	}
+	_, err := callAll(ctx, s.system.Agents, wire.Now, wire.None{})
+	return err
+}
+
+func (s *Session) nodeNames() []string { return slices.Sorted(maps.Keys(s.system.Agents)) }
 
 func (s *Session) describe(ctx context.Context) error {
 	infos, err := callAll(ctx, s.system.Agents, wire.Describe, wire.None{})
@@ -159,14 +185,6 @@ func (s *Session) describe(ctx context.Context) error {
 		})
 	}
 	return nil
-}
-
-func (s *Session) healLeftovers(ctx context.Context) error {
-	healed, err := perform.Heal(ctx, s.claim, s.system.Agents)
-	for _, what := range healed {
-		s.progress("left by an earlier lab: " + what)
-	}
-	return err
 }
 
 // Facts returns what the laws need to know of the cluster.

@@ -15,17 +15,17 @@ import (
 const streamEnded = "stream-ended"
 
 // streams reports whether the clients keep streams. For gRPC that is known once the traffic has started.
-func (e *Experiment) streams() bool {
-	return e.cell.Spec.Clients.Protocol.IsStream() || e.grpc != nil && e.grpc.ServerStreams
+func (s *stage) streams() bool {
+	return s.cell.Spec.Clients.Protocol.IsStream() || s.grpc != nil && s.grpc.ServerStreams
 }
 
 // lookUpMethod has a client find the cell's gRPC method, once the Service has its routes.
-func (e *Experiment) lookUpMethod(ctx context.Context) (err error) {
-	clients := e.cell.Spec.Clients
-	if clients.GRPCMethod == "" || e.grpc != nil {
+func (s *stage) lookUpMethod(ctx context.Context) (err error) {
+	clients := s.cell.Spec.Clients
+	if clients.GRPCMethod == "" || s.grpc != nil {
 		return nil
 	}
-	query := wire.MethodQuery{Traffic: e.traffic(0)}
+	query := wire.MethodQuery{Traffic: s.traffic(0)}
 	if clients.Protoset != "" {
 		if query.Descriptors, err = os.ReadFile(clients.Protoset); err != nil {
 			return fmt.Errorf("read the protoset: %w", err)
@@ -33,11 +33,11 @@ func (e *Experiment) lookUpMethod(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, orderLimit)
 	defer cancel()
-	found, err := wire.Call(ctx, e.clients[0].conn, wire.LookUp, query)
+	found, err := wire.Call(ctx, s.clients[0].conn, wire.LookUp, query)
 	if err != nil {
 		return fmt.Errorf("cannot call %s: %w", clients.GRPCMethod, err)
 	}
-	e.grpc = &found
+	s.grpc = &found
 	return nil
 }
 
@@ -76,4 +76,26 @@ func killedStreams(run *record.Run, signalsSeen bool) (failures []*lines.Request
 		}
 	}
 	return failures
+}
+
+// trafficNeeds names the evidence that the traffic adds to the fault's own.
+func (s *stage) trafficNeeds() []string {
+	switch {
+	case !s.streams():
+		return s.course.needs
+	case s.traits.Graceful:
+		return []string{streamEnded}
+	}
+	return nil
+}
+
+// concludeStreams adds the lines that take several sources to tell, once a run has been observed.
+func (s *stage) concludeStreams(closing record.Closing) {
+	run := s.feed.soFar(closing)
+	if slices.Contains(run.Needs, streamEnded) {
+		s.feed.emit(streamEvidence(run))
+	}
+	for _, failure := range killedStreams(run, s.session.about.Missing["signals"] == "") {
+		s.feed.emit(failure)
+	}
 }

@@ -17,7 +17,9 @@ import (
 
 // Exec starts a command in a pod's container and returns its standard input
 // and output as one stream. When the command fails, a read gives what it printed.
-func (c *Cluster) Exec(ctx context.Context, namespace, pod, container string, command ...string) (io.ReadWriteCloser, error) {
+type Exec func(ctx context.Context, namespace, pod, container string, command ...string) (io.ReadWriteCloser, error)
+
+func (c *Cluster) exec(ctx context.Context, namespace, pod, container string, command ...string) (io.ReadWriteCloser, error) {
 	target := c.Client.CoreV1().RESTClient().Post().
 		Namespace(namespace).Resource("pods").Name(pod).SubResource("exec").
 		VersionedParams(&corev1.PodExecOptions{Container: container, Command: command, Stdin: true, Stdout: true, Stderr: true}, scheme.ParameterCodec).

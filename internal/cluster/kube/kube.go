@@ -31,6 +31,7 @@ var errNoContext = errors.New(`no Kubernetes context is set: create a cluster wi
 type Cluster struct {
 	Client kubernetes.Interface
 	Config *rest.Config
+	Exec   Exec
 	// Getter gives discovery and mappings for the same context.
 	Getter  genericclioptions.RESTClientGetter
 	Context string
@@ -95,7 +96,9 @@ func load(flags *genericclioptions.ConfigFlags) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("use context %q: %w", name, err)
 	}
-	return &Cluster{Client: client, Config: config, Getter: flags, Context: name, Namespace: namespace}, nil
+	cluster := &Cluster{Client: client, Config: config, Getter: flags, Context: name, Namespace: namespace}
+	cluster.Exec = cluster.exec
+	return cluster, nil
 }
 
 func (c *Cluster) explainFirstContact(err error) error {

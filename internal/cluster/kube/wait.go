@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 const pollEvery = 100 * time.Millisecond
@@ -25,10 +27,7 @@ func Await(ctx context.Context, limit time.Duration, pending func(context.Contex
 		case time.Now().After(deadline):
 			return fmt.Errorf("gave up after %s: %s", limit, what)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollEvery):
-		}
+		_ = wait.For(ctx, pollEvery) // the next round sees that ctx has ended
 	}
 }
 

@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"cmp"
 	"context"
 	"errors"
@@ -42,70 +40,56 @@ func (s *Session) Bypassed(ctx context.Context, w *workload.Workload) []string {
 	return s.routesTo(w).Bypassed(ctx)
 }
 
-// findRoute resolves the proxy that the cell names, or else notes those that it bypasses.
-func (e *Experiment) findRoute(ctx context.Context) (err error) {
-	via := e.cell.Spec.Workload.Via
-	if via == "" {
-		e.bypassed = e.session.Bypassed(ctx, e.workload)
-		return nil
-	}
-	e.route, err = e.session.routesTo(e.workload).Resolve(ctx, via, e.cell.Spec.Clients)
-	return err
+// throughProxy puts a proxy before another way.
+type throughProxy struct {
+	way
+	*stage
+	route *entrypoint.Route
 }
 
-// way names what the clients dial.
-func (e *Experiment) way() string {
-	if e.cell.Spec.Clients.Direct() {
-		return "their own view of the pods of svc/" + e.workload.Service.Name
-	}
-	if e.route == nil {
-		return fmt.Sprintf("svc/%s port %d", e.workload.Service.Name, e.workload.Port.Port)
-	}
-	return fmt.Sprintf("the proxy svc/%s/%s port %d", e.route.Proxy.Namespace, e.route.Proxy.Name, e.route.Port)
+func newThroughProxy(s *stage, route *entrypoint.Route) way {
+	s.course.name = fmt.Sprintf("the proxy svc/%s/%s port %d", route.Proxy.Namespace, route.Proxy.Name, route.Port)
+	s.course.needs = append(s.course.needs, proxyReached)
+	s.course.remedy = "That is " + s.course.name + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
+	return throughProxy{s.way, s, route}
 }
 
-// reroute sends traffic for the workload's Service through the proxy, if there is one.
-func (e *Experiment) reroute(traffic wire.Traffic) wire.Traffic {
-	if e.route == nil {
-		return traffic
-	}
+func (w throughProxy) aim(traffic wire.Traffic) wire.Traffic {
+	traffic = w.way.aim(traffic)
 	// The proxy may change the protocol. What the pods speak is on their Service's port.
-	port := e.workload.Port
+	port := w.workload.Port
 	speaks := strings.ToLower(ptr.Deref(port.AppProtocol, port.Name))
 	traffic.Behind = &wire.Behind{
 		Address: traffic.Address, Protocol: traffic.Clients.Protocol,
 		TLS: slices.Contains([]string{"https", "grpcs", "kubernetes.io/wss"}, speaks) || port.Port == 443,
 	}
-	if p := traffic.Clients.Protocol; p == cell.HTTP1 || p == cell.H2C {
+	if traffic.Clients.Protocol.Traits().PlainHTTP {
 		if traffic.Behind.Protocol = cell.HTTP1; strings.HasSuffix(speaks, "h2c") {
 			traffic.Behind.Protocol = cell.H2C
 		}
 	}
-	traffic.Address, traffic.Host = address(e.route.Proxy.Spec.ClusterIP, int(e.route.Port)), cmp.Or(e.route.Host, HostOf(e.route.Proxy))
-	traffic.Clients.Path, traffic.Clients.TLS = e.route.Path, e.route.TLS
+	traffic.Address, traffic.Host = address(w.route.Proxy.Spec.ClusterIP, int(w.route.Port)), cmp.Or(w.route.Host, HostOf(w.route.Proxy))
+	traffic.Clients.Path, traffic.Clients.TLS = w.route.Path, w.route.TLS
 	return traffic
 }
 
-// awaitRoute gives a proxy the time to learn of a route that is new. If it never does, the control says what it answers.
-func (e *Experiment) awaitRoute(ctx context.Context) error {
-	if e.route == nil {
-		return nil
-	}
-	return passable(e.await(ctx, proxyLearnsIn, e.rest().missingTraffic))
+// learn gives a proxy the time to learn of a route that is new. If it never does, the control says what it answers.
+func (w throughProxy) learn(ctx context.Context) error {
+	return errors.Join(passable(w.await(ctx, proxyLearnsIn, w.rest().missingTraffic)), w.way.learn(ctx))
 }
 
-// awaitProxy waits until the proxy has caught up with the replicas. Open streams cannot show that.
-func (e *Experiment) awaitProxy(ctx context.Context) error {
-	if e.route == nil || e.streams() {
-		return nil
+// ready waits until the proxy has caught up with the replicas. Open streams cannot show that.
+func (w throughProxy) ready(ctx context.Context) error {
+	if err := w.way.ready(ctx); err != nil || w.streams() {
+		return err
 	}
-	since, err := e.session.now(ctx)
+	since, err := w.session.now(ctx)
 	if err != nil {
 		return err
 	}
 	// A proxy may keep to some of the pods for good. The evidence shows whether the run counts.
-	if err := passable(e.await(ctx, proxyLearnsIn, func(state *observed.State) string {
-		if slices.ContainsFunc(livePods(state, e.workload), func(pod *lines.Pod) bool { return state.Reached[pod.Name] < since }) {
+	if err := passable(w.await(ctx, proxyLearnsIn, func(state *observed.State) string {
+		if slices.ContainsFunc(livePods(state, w.workload), func(pod *lines.Pod) bool { return state.Reached[pod.Name] < since }) {
 			return "the proxy has not used every pod"
 		}
 		return ""
@@ -113,40 +97,29 @@ func (e *Experiment) awaitProxy(ctx context.Context) error {
 		return err
 	}
 	// A request to a pod that has gone fails only at its timeout.
-	if err := wait.For(ctx, e.timeForTraffic()); err != nil {
+	if _, err := w.settleAfter(ctx, w.timeForTraffic()); err != nil {
 		return err
 	}
-	now, err := e.session.now(ctx)
-	if err != nil {
-		return err
-	}
-	if err := e.settle(ctx, now); err != nil {
-		return err
-	}
-	return e.await(ctx, e.patience(), e.rest().missing)
+	return w.await(ctx, w.patience(), w.rest().missing)
 }
 
-// passable drops the error of a wait that ran out.
-func passable(err error) error {
-	if errors.Is(err, errNoRest) {
-		return nil
+func (w throughProxy) follow(ctx context.Context) error {
+	for _, node := range w.session.nodeNames() {
+		w.followers.start(func(life context.Context) { w.followArrivals(life, node) })
 	}
-	return err
+	return w.way.follow(ctx)
 }
 
 // followArrivals keeps one node's agent told of the Service's endpoints there, until ctx ends.
 // One that has left stays for a while, since a proxy that still sends to it is the point.
-func (e *Experiment) followArrivals(ctx context.Context, node string) {
-	if e.route == nil {
-		return
-	}
-	agent, order := e.session.system.Agents[node], wire.ArrivalScope{Pods: map[string]string{}}
-	for _, c := range e.clients {
+func (w throughProxy) followArrivals(ctx context.Context, node string) {
+	agent, order := w.session.system.Agents[node], wire.ArrivalScope{Pods: map[string]string{}}
+	for _, c := range w.clients {
 		order.Ignore = append(order.Ignore, c.pod.Status.PodIP)
 	}
 	listed := map[string]time.Time{}
-	for e.feed.view.Await(ctx, func(state *observed.State) (grown bool) {
-		for _, endpoint := range sliceOf(state, e.workload).Endpoints {
+	for w.feed.view.Await(ctx, func(state *observed.State) (grown bool) {
+		for _, endpoint := range sliceOf(state, w.workload).Endpoints {
 			if at := address(endpoint.IP, endpoint.Port); endpoint.Node == node {
 				grown = grown || order.Pods[at] != endpoint.Pod
 				order.Pods[at], listed[at] = endpoint.Pod, time.Now()
@@ -156,12 +129,19 @@ func (e *Experiment) followArrivals(ctx context.Context, node string) {
 	}) == nil {
 		maps.DeleteFunc(order.Pods, func(at, _ string) bool { return time.Since(listed[at]) > arrivalsLinger })
 		if _, err := wire.Call(ctx, agent, wire.FollowArrivals, order); err != nil && ctx.Err() == nil {
-			e.report(fmt.Sprintf("cannot see the proxy's requests on node %s: %v", node, err))
+			w.report(fmt.Sprintf("cannot see the proxy's requests on node %s: %v", node, err))
 		}
 	}
 	quick, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	_, _ = wire.Call(quick, agent, wire.FollowArrivals, wire.ArrivalScope{}) // it also stops by itself
+}
+
+func (w throughProxy) conclude(ctx context.Context, closing record.Closing) error {
+	if !w.streams() {
+		w.feed.emit(proxyEvidence(w.feed.soFar(closing)))
+	}
+	return w.way.conclude(ctx, closing)
 }
 
 // proxyEvidence says whether the proxy sent anything, before the fault, to the target or else to any replica.

@@ -1,0 +1,136 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+)
+
+// followers keep the agents told of a changing workload, while its stage has the session's focus.
+type followers struct {
+	life    context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+func (f *followers) start(follow func(life context.Context)) { f.running.Go(func() { follow(f.life) }) }
+
+// focus turns the watcher and the agents to this stage and starts its traffic, in place of any other's.
+func (s *stage) focus(ctx context.Context) error {
+	session := s.session
+	if other := session.focus.Load(); other == s {
+		return nil
+	} else if other != nil {
+		other.blur()
+		if _, err := callAll(ctx, other.clients.conns(), wire.Pause, wire.None{}); err != nil {
+			return err
+		}
+	}
+	// Stop the old watches first, so that none of their lines reaches this view.
+	if err := session.watch(ctx, nil, wire.Service{}); err != nil {
+		return err
+	}
+	s.feed.view.Reset()
+	s.followers = &followers{}
+	s.followers.life, s.followers.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	session.focus.Store(s)
+	if err := session.watch(ctx, s.scopes(), s.course.frontend); err != nil {
+		return err
+	}
+	if err := errors.Join(keepTold(ctx, s, wire.Track, s.containersOn), s.way.follow(ctx)); err != nil {
+		return err
+	}
+	return s.startTraffic(ctx)
+}
+
+func (s *stage) blur() {
+	s.followers.cancel()
+	s.followers.running.Wait()
+	s.session.focus.CompareAndSwap(s, nil)
+}
+
+// scopes are the pods and Services that the watcher follows.
+func (s *stage) scopes() []wire.Scope {
+	scopes := []wire.Scope{s.workload.Scope()}
+	if s.cell.Spec.Autoscales() {
+		scopes[0].Autoscaled = string(s.workload.Kind) + "/" + s.workload.Name
+	}
+	if s.dependency != nil {
+		scopes = append(scopes, s.dependency.Scope())
+	}
+	if s.usesZtunnel() {
+		scopes = append(scopes, wire.Scope{Namespace: s.mesh.Ztunnel.Namespace, Selector: s.mesh.Ztunnel.Spec.Selector.MatchLabels, Ztunnel: true})
+	}
+	return scopes
+}
+
+func (s *Session) watch(ctx context.Context, scopes []wire.Scope, service wire.Service) error {
+	if _, err := callAll(ctx, map[string]*wire.Conn{"of the watcher": s.system.Watcher}, wire.Watch, scopes); err != nil {
+		return err
+	}
+	_, err := callAll(ctx, s.system.Agents, wire.Observe, service)
+	return err
+}
+
+// startTraffic waits for the routes first: a connect that finds none would leave a stale entry, or a long back-off.
+func (s *stage) startTraffic(ctx context.Context) error {
+	missing := s.rest().missingRoutes
+	if s.course.discovery != nil {
+		missing = s.rest().missingEndpoints // the clients learn of the pods only once they have started
+	}
+	if err := s.await(ctx, s.readyTimeout(), missing); err != nil {
+		return err
+	}
+	if err := s.lookUpMethod(ctx); err != nil {
+		return err
+	}
+	_, err := callEach(ctx, orderLimit, s.clients.conns(), wire.Start, func(node string) wire.Traffic { return s.traffic(s.clients.index(node)) })
+	return err
+}
+
+// keepTold gives each agent an order that depends on the state: now, and again whenever it changes.
+// Each node has its own follower, so that a node which is cut off delays no other.
+func keepTold[T comparable](ctx context.Context, s *stage, method wire.Method[[]T, wire.None], orderFor func(state *observed.State, node string) []T) error {
+	first, err := tell(ctx, s, method, orderFor)
+	for node, told := range first {
+		s.followers.start(func(life context.Context) {
+			for s.feed.view.Await(life, func(state *observed.State) bool {
+				before := told
+				told = orderFor(state, node)
+				return !slices.Equal(told, before)
+			}) == nil {
+				// A lost order costs lines of this run at most, and a fault that needs them says so.
+				_, _ = wire.Call(life, s.session.system.Agents[node], method, told)
+			}
+		})
+	}
+	return err
+}
+
+// tell gives each agent an order that depends on the state, and returns the orders by node.
+func tell[T any](ctx context.Context, s *stage, method wire.Method[T, wire.None], orderFor func(state *observed.State, node string) T) (map[string]T, error) {
+	orders := map[string]T{}
+	s.feed.view.Read(func(state *observed.State) {
+		for node := range s.session.system.Agents {
+			orders[node] = orderFor(state, node)
+		}
+	})
+	_, err := callEach(ctx, orderLimit, s.session.system.Agents, method, func(node string) T { return orders[node] })
+	return orders, err
+}
+
+// containersOn lists the workload's containers on a node.
+func (s *stage) containersOn(state *observed.State, node string) (found []wire.Container) {
+	for _, pod := range livePods(state, s.workload) {
+		for _, status := range pod.Containers {
+			if pod.Node == node && status.ID != "" {
+				found = append(found, wire.Container{Namespace: pod.Namespace, Pod: pod.Name, PodUID: pod.UID, IP: pod.IP, Name: status.Name, ID: status.ID})
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,193 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/entrypoint"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/doctor"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
+)
+
+// stage is what a cell has in the cluster: the workload, the clients, and the way between them.
+type stage struct {
+	session *Session
+	cell    cell.Cell
+	options Options
+	plan    faults.Plan
+	traits  traits.Fault
+	feed    *feed
+
+	namespace  namespace
+	workload   *workload.Workload
+	dependency *workload.Workload // nil without one
+	clients    fleet
+	mesh       membership
+	way        way
+	course     course
+	// grpc is nil unless the cell names a gRPC method.
+	grpc *wire.GRPCCall
+	// followers is nil until the stage first has the session's focus.
+	followers *followers
+}
+
+func (s *stage) builtIn() bool { return s.cell.Spec.Workload == nil }
+
+func (s *stage) readyTimeout() time.Duration {
+	return ReadyTimeout(*cmp.Or(s.cell.Spec.Workload, &cell.Workload{}))
+}
+
+// ReadyTimeout bounds each wait for a user's workload to be ready.
+func ReadyTimeout(w cell.Workload) time.Duration {
+	return cmp.Or(w.ReadyTimeout.Std(), defaultReadyTimeout)
+}
+
+// patience bounds a wait for the workload to come to rest after a fault, in which every pod may use its grace and its minReadySeconds.
+func (s *stage) patience() time.Duration {
+	return s.readyTimeout() + time.Duration(s.workload.Replicas)*(s.workload.Subject(nil).Grace+s.workload.MinReady).Std()
+}
+
+// report tells the user of a step outside the runs.
+func (s *stage) report(message string) {
+	if s.options.Label != "" {
+		message = s.options.Label + ": " + message
+	}
+	s.session.progress(message)
+}
+
+// deploy brings up the clients, and the built-in server if the cell has it, and waits for the workload.
+func (s *stage) deploy(ctx context.Context) (err error) {
+	var route *entrypoint.Route
+	if !s.builtIn() {
+		// A mistake in the command shows before anything is created.
+		if route, err = s.find(ctx); err != nil {
+			return err
+		}
+	}
+	if s.plan, err = Plan(s.cell, s.workload); err != nil {
+		return err
+	}
+	if err := s.chooseMesh(ctx); err != nil {
+		return err
+	}
+	if err := s.namespace.create(ctx, s.mesh); err != nil {
+		return err
+	}
+	if err := s.awaitRoom(ctx); err != nil {
+		return err
+	}
+	if s.builtIn() {
+		if err := s.deployBuiltIn(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.chooseWay(ctx, route); err != nil {
+		return err
+	}
+	if !s.builtIn() {
+		s.report(fmt.Sprintf("starting the clients for %s, through %s", s.workload.Ref(), s.course.name))
+	}
+	if err := s.startClients(ctx); err != nil {
+		return err
+	}
+	return s.awaitWorkloads(ctx)
+}
+
+func (s *stage) awaitRoom(ctx context.Context) error {
+	var pods []corev1.PodSpec
+	for _, node := range s.session.cluster.Nodes {
+		pods = append(pods, s.clientSpec(node.Name))
+	}
+	if s.builtIn() {
+		pods = append(pods, slices.Repeat([]corev1.PodSpec{labparts.PodSpec(s.session.image, labparts.RoleServer)}, s.cell.Spec.Server.Replicas)...)
+	}
+	return doctor.AwaitRoom(ctx, s.session.cluster, s.namespace.name, pods, s.report)
+}
+
+func (s *stage) resolve(ctx context.Context, want cell.Workload) (err error) {
+	cluster := s.session.cluster
+	if s.workload, err = workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, want, s.cell.Spec.Clients); err != nil {
+		return err
+	}
+	if want.Dependency != "" {
+		s.dependency, err = workload.ResolveDependency(ctx, cluster.Client, s.workload.Namespace, want.Dependency)
+	}
+	return err
+}
+
+func (s *stage) awaitWorkloads(ctx context.Context) error {
+	controllers := []*workload.Controller{&s.workload.Controller}
+	if s.dependency != nil {
+		controllers = append(controllers, &s.dependency.Controller)
+	}
+	return workload.AwaitAll(ctx, s.session.cluster.Client, controllers, s.readyTimeout(), s.report)
+}
+
+// Install applies the manifests of a user's workload and waits for them. It returns the
+// workload with its namespace, which the manifests may have chosen, and no manifests.
+func (s *Session) Install(ctx context.Context, w cell.Workload, set manifest.Set) (cell.Workload, error) {
+	namespace := cmp.Or(w.Namespace, s.cluster.Namespace)
+	w.Namespace, w.Manifests = cmp.Or(set.NamespaceOf(w.Ref), namespace), nil
+	return w, set.Apply(ctx, s.cluster, namespace, ReadyTimeout(w), s.progress)
+}
+
+// find resolves the user's workload, once its manifests are in, and the proxy before it if the cell names one.
+func (s *stage) find(ctx context.Context) (route *entrypoint.Route, err error) {
+	want, set := *s.cell.Spec.Workload, s.options.Manifests
+	if set == nil {
+		if set, err = manifest.Read(want.Manifests, nil); err != nil {
+			return nil, err
+		}
+	}
+	installed, err := s.session.Install(ctx, want, set)
+	if err != nil {
+		return nil, err
+	}
+	want.Namespace = installed.Namespace
+	s.cell.Spec.Workload = &want
+	if err := s.resolve(ctx, want); err != nil {
+		return nil, err
+	}
+	if want.Via == "" {
+		s.course.bypassed = s.session.Bypassed(ctx, s.workload)
+	} else if route, err = s.session.routesTo(s.workload).Resolve(ctx, want.Via, s.cell.Spec.Clients); err != nil {
+		return nil, err
+	}
+	return route, s.awaitWorkloads(ctx)
+}
+
+// clear removes the clients and the built-in server, even after ctx has ended.
+func (s *stage) clear(ctx context.Context) error {
+	interrupted := ctx.Err() != nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	if s.session.focus.Load() == s {
+		s.blur()
+		s.way.leave(ctx)
+		quick, cancel := context.WithTimeout(ctx, 3*time.Second)
+		_ = s.flushHandshakes(quick)                    // or they expire in two minutes
+		_ = s.session.watch(quick, nil, wire.Service{}) // the agents also stop by themselves
+		cancel()
+	}
+	s.clients.close()
+	if s.namespace.name == "" {
+		return nil
+	}
+	if err := s.namespace.remove(ctx); err != nil || !interrupted {
+		return err
+	}
+	s.report("removing namespace " + s.namespace.name)
+	return s.namespace.awaitGone(ctx)
+}

@@ -1,0 +1,77 @@
+package runner
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+)
+
+// begin starts an experiment, which the test must finish.
+func (s *sim) begin(kind string, runs int) (e *Experiment, finish func() int) {
+	s.t.Helper()
+	session, ctx, err := s.open(s.t.Context())
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	if e, err = session.Begin(ctx, shopCell(kind, runs), s.options()); err != nil {
+		s.t.Fatal(errors.Join(err, session.Close()))
+	}
+	return e, func() int {
+		result, err := e.Finish(ctx)
+		if err := errors.Join(err, session.Close()); err != nil {
+			s.t.Fatal(err, "\n", s.transcript())
+		}
+		return analysis.ExitStatus([]*analysis.Result{result})
+	}
+}
+
+func (s *sim) step(e *Experiment) {
+	s.t.Helper()
+	if err := e.Step(s.t.Context()); err != nil {
+		s.t.Error(err, "\n", s.transcript())
+	}
+}
+
+func TestEachStepIsOneRunAndTheVerdictIsTheTruth(t *testing.T) {
+	for _, kind := range []string{"pod-deletion", "rolling-update"} {
+		for conduct, want := range map[conduct]int{sound: analysis.StatusOK, lossy: analysis.StatusFails} {
+			synctest.Test(t, func(t *testing.T) {
+				s := newSim(t, 1, conduct)
+				e, finish := s.begin(kind, 3)
+				for run := range 3 {
+					if s.step(e); e.LastRun().Index != run || e.Done() != (run == 2) {
+						t.Errorf("%s, %s: step %d gave run %d, and done is %v", kind, conduct, run, e.LastRun().Index, e.Done())
+					}
+				}
+				if got := finish(); got != want {
+					t.Errorf("%s, %s: the status is %d, want %d\n%s", kind, conduct, got, want, s.transcript())
+				}
+				if len(s.shop.deployment.Spec.Template.Annotations) > 0 || len(s.within(objectKey{resource: "namespaces"})) != 1 {
+					t.Errorf("%s, %s: the lab left something behind", kind, conduct)
+				}
+			})
+		}
+	}
+}
+
+func TestARunWithAGapIsNotCountedAndIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSim(t, 1, sound)
+		e, finish := s.begin("pod-deletion", 1)
+		s.after(time.Second, func() { s.partOn(labparts.RoleClient, "worker").mangleBatch(func([]byte) []byte { return nil }) })
+		if s.step(e); e.Done() || !strings.Contains(s.transcript(), "not counted: the lines of client/worker have a gap") {
+			t.Errorf("the run was counted:\n%s", s.transcript())
+		}
+		if s.step(e); !e.Done() {
+			t.Errorf("the repeat was not counted:\n%s", s.transcript())
+		}
+		if got := finish(); got != analysis.StatusOK {
+			t.Errorf("the status is %d", got)
+		}
+	})
+}
