@@ -6,13 +6,17 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"sigs.k8s.io/yaml"
 )
 
 // The tar archive, with real programs in it, is installed by Krew in test/e2e.
 func TestZipHoldsTheFilesAndNoTime(t *testing.T) {
-	files := []file{{"kubectl-lab.exe", true, []byte("program")}, {"LICENSE", false, []byte("terms")}}
+	files := fstest.MapFS{
+		"kubectl-lab.exe": {Data: []byte("program"), Mode: 0o755, ModTime: fixedTime},
+		"LICENSE":         {Data: []byte("terms"), Mode: 0o644, ModTime: fixedTime},
+	}
 	archive, err := packZip(files)
 	if err != nil {
 		t.Fatal(err)
@@ -21,13 +25,13 @@ func TestZipHoldsTheFilesAndNoTime(t *testing.T) {
 	if err != nil || len(read.File) != len(files) {
 		t.Fatalf("got %+v, %v", read, err)
 	}
-	for i, entry := range read.File {
+	for _, entry := range read.File {
 		content, err := entry.Open()
 		if err != nil {
 			t.Fatal(err)
 		}
 		data, err := io.ReadAll(content)
-		if want := files[i]; err != nil || entry.Name != want.name || entry.Mode() != want.mode() || !bytes.Equal(data, want.data) || !entry.Modified.Equal(fixedTime) {
+		if want := files[entry.Name]; err != nil || want == nil || entry.Mode() != want.Mode || !bytes.Equal(data, want.Data) || !entry.Modified.Equal(fixedTime) {
 			t.Errorf("got %+v holding %q, %v", entry.FileHeader, data, err)
 		}
 	}

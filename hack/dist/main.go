@@ -10,12 +10,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
+	"testing/fstest"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/version"
 )
@@ -111,7 +113,7 @@ func parsePlatforms(list string) ([]platform, error) {
 }
 
 // contents builds and reads what one archive holds.
-func (o options) contents(p platform) ([]file, error) {
+func (o options) contents(p platform) (fs.FS, error) {
 	scratch, err := os.MkdirTemp("", "kubectl-lab-dist-")
 	if err != nil {
 		return nil, err
@@ -124,7 +126,7 @@ func (o options) contents(p platform) ([]file, error) {
 	if err := o.build(platform{"linux", p.Arch}, filepath.Join(scratch, "labd"), "./image"); err != nil {
 		return nil, err
 	}
-	var files []file
+	files := fstest.MapFS{}
 	for _, path := range []string{
 		filepath.Join(scratch, p.program("kubectl-lab")),
 		filepath.Join(scratch, p.program("labjudge")),
@@ -136,8 +138,9 @@ func (o options) contents(p platform) ([]file, error) {
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, file{name: filepath.Base(path), executable: path != "LICENSE", data: data})
+		files[filepath.Base(path)] = &fstest.MapFile{Data: data, Mode: 0o755, ModTime: fixedTime}
 	}
+	files["LICENSE"].Mode = 0o644
 	return files, nil
 }
 

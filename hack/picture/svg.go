@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"regexp"
@@ -67,10 +68,7 @@ func svg(screen string) string {
 }
 
 func (p pen) write(out *strings.Builder, text []rune, left, top int) {
-	colour, style := p.colour, ""
-	if colour == "" {
-		colour = foreground
-	}
+	colour, style := cmp.Or(p.colour, foreground), ""
 	if p.reverse {
 		fmt.Fprintf(out, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`, left, top, len(text)*cellWidth, cellHeight, colour)
 		colour = background

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
@@ -90,12 +91,7 @@ func (s scene) longest() seconds {
 
 // restsFor reports whether every rest between two cycles lasts at least t.
 func (s scene) restsFor(t seconds) bool {
-	for _, flap := range s.fault.Flaps {
-		if secondsOf(flap.Rest) < t {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(s.fault.Flaps, func(flap faults.Flap) bool { return secondsOf(flap.Rest) < t })
 }
 
 const (

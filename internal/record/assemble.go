@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record/scan"
-
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )

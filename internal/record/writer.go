@@ -189,3 +189,13 @@ func (w *Writer) fail(err error) {
 		w.err = fmt.Errorf("write the record: %w", err)
 	}
 }
+
+// InUse reports whether a Writer, in any process, has the file at a path open.
+func InUse(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return BeingWritten(file)
+}

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/cluster/mesh"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/mesh"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/entrypoint"
@@ -18,6 +16,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/doctor"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 

@@ -10,14 +10,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/predict"
-	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
-
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/mesh"
+	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 )
 
 // theme uses only the terminal's own palette and never sets a background, so it
@@ -142,12 +143,4 @@ func scrolled(top, cursor, total, height int) int {
 }
 
 // dotted joins the parts that are not empty.
-func dotted(parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, " · ")
-}
+func dotted(parts ...string) string { return words.Join(" · ", parts...) }

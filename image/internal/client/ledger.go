@@ -1,14 +1,13 @@
 package client
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"context"
 	"sync"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

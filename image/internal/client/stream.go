@@ -1,14 +1,13 @@
 package client
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"context"
 	"io"
 	"sync"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
@@ -62,9 +63,7 @@ func (l *silentLane) open(c *call) {
 	l.socket, l.lost, c.Outcome = s, lost, lines.OK
 	go func() {
 		_, err := io.Copy(io.Discard, s)
-		if err == nil {
-			err = io.EOF
-		}
+		err = cmp.Or(err, io.EOF)
 		lost <- err
 		s.end(err)
 	}()

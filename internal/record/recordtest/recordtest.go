@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record/recordfile"
-
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/recordfile"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 )
 
 // Formats lists every format that can be read.
@@ -26,29 +25,14 @@ func Encode(t testing.TB, format string, header *record.Header, runs ...*record.
 	}
 	path := filepath.Join(t.TempDir(), "record.jsonl")
 	w, err := record.Create(path, *header)
-	if err != nil {
-		t.Fatal(err)
-	}
+	sampletest.Must(t, err)
 	for _, run := range runs {
-		err = errors.Join(err, w.StartRun(run.Opening), w.Append(observations(run)...), w.EndRun(run.Closing))
+		err = errors.Join(err, w.StartRun(run.Opening), w.Append(sampletest.Lines(run)...), w.EndRun(run.Closing))
 	}
-	if err = errors.Join(err, w.Close()); err != nil {
-		t.Fatal(err)
-	}
+	sampletest.Must(t, errors.Join(err, w.Close()))
 	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	sampletest.Must(t, err)
 	return data
-}
-
-// observations keeps the order of a run's lines, and of its requests.
-func observations(run *record.Run) []lines.Line {
-	all := append([]lines.Line{}, run.Lines...)
-	for i := range run.Requests {
-		all = append(all, &run.Requests[i])
-	}
-	return all
 }
 
 // Record is all that a Reader gives.
@@ -83,8 +67,6 @@ func Read(input io.Reader) (Record, error) {
 func Decode(t testing.TB, data []byte) Record {
 	t.Helper()
 	read, err := Read(bytes.NewReader(data))
-	if err != nil {
-		t.Fatal(err)
-	}
+	sampletest.Must(t, err)
 	return read
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -82,7 +83,7 @@ func referenceRun(run *record.Run) object {
 	for _, r := range run.Replicas {
 		replicas = append(replicas, replica(r))
 	}
-	for _, line := range observations(run) {
+	for _, line := range sampletest.Lines(run) {
 		text, err := lines.Marshal(line)
 		if err != nil {
 			panic(err)

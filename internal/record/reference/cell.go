@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"

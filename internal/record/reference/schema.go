@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record/scan"
-
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 

@@ -68,12 +68,18 @@ func Run(index, failures int) *record.Run {
 	return run
 }
 
-// Observations returns the run's lines and requests, by time.
-func Observations(run *record.Run) []lines.Line {
+// Lines returns the run's lines and then its requests, each in their own order.
+func Lines(run *record.Run) []lines.Line {
 	all := slices.Clone(run.Lines)
 	for i := range run.Requests {
 		all = append(all, &run.Requests[i])
 	}
+	return all
+}
+
+// Observations returns them by time.
+func Observations(run *record.Run) []lines.Line {
+	all := Lines(run)
 	slices.SortStableFunc(all, func(a, b lines.Line) int { return cmp.Compare(a.Header().T, b.Header().T) })
 	return all
 }

@@ -8,9 +8,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
-
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // Position is a place in the text of a record. Both numbers count from 1, and a column counts bytes.

@@ -8,11 +8,10 @@ import (
 	"io"
 	"sync/atomic"
 
-	"golang.org/x/text/transform"
-
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // source is the text of a record as UTF-8, however it was compressed or encoded.

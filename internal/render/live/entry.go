@@ -47,7 +47,7 @@ func (e *entry) poll(ctx context.Context, watch bool) (more bool) {
 		e.fail(errors.Unwrap(err))
 	case watch && info.Size() == 0 && info.Mode().IsRegular(): // too early to tell how to read it
 	case e.loaded != nil && info.Size() == e.loaded.Size() && info.ModTime().Equal(e.loaded.ModTime()):
-	case info.Mode().IsRegular() && (watch && filepath.Ext(e.path) == ".jsonl" || beingWritten(e.path)):
+	case info.Mode().IsRegular() && (watch && filepath.Ext(e.path) == ".jsonl" || record.InUse(e.path)):
 		e.follower, e.cell = record.Follow(e.path), nil
 		return e.follow()
 	default:
@@ -55,15 +55,6 @@ func (e *entry) poll(ctx context.Context, watch bool) (more bool) {
 		e.load(ctx)
 	}
 	return false
-}
-
-func beingWritten(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return record.BeingWritten(file)
 }
 
 // load reads a whole file. If ctx ends first, the reading is left behind.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
@@ -57,7 +58,7 @@ func metricRows(metrics []analysis.Metric) [][]string {
 	rows := [][]string{{"MEDIAN OF A RUN", "BEFORE", "AFTER", "CHANGE", ""}}
 	for _, m := range metrics {
 		estimate := func(e stats.Estimate) string {
-			return join(" ", number(e.Value, m.Unit), labelled("[%s]", shortInterval(e, m.Unit)))
+			return words.Join(" ", number(e.Value, m.Unit), labelled("[%s]", shortInterval(e, m.Unit)))
 		}
 		change := "~"
 		if m.Detected {

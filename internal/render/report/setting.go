@@ -16,7 +16,7 @@ import (
 func measuredOn(h *record.Header) [][]string {
 	var rows [][]string
 	add := func(label string, parts ...string) {
-		if text := join(", ", parts...); text != "" {
+		if text := words.Join(", ", parts...); text != "" {
 			rows = append(rows, []string{label, text})
 		}
 	}

@@ -32,7 +32,7 @@ func (p *page) story(r *analysis.Result) {
 		clients = words.Plural(len(typical.Opening.Clients), "client")
 	}
 	runs := words.Plural(r.Verdict.Counted, "run") + labelled(" (+%d void)", r.Verdict.Voided)
-	p.line("%s", join(" · ", runs, clients, routedBy(r.Header), labelled("%s mesh", cluster.Mesh), cluster.Context))
+	p.line("%s", words.Join(" · ", runs, clients, routedBy(r.Header), labelled("%s mesh", cluster.Mesh), cluster.Context))
 
 	if typical != nil {
 		p.gap()
@@ -173,7 +173,7 @@ func Explain(out io.Writer, results []*analysis.Result) error {
 	var p page
 	for _, r := range results {
 		p.gap()
-		p.line("%s", join(" · ", r.Name, faultColumn(r)))
+		p.line("%s", words.Join(" · ", r.Name, faultColumn(r)))
 		p.story(r)
 
 		p.gap()

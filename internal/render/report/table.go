@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
@@ -34,7 +35,7 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 			continue
 		}
 		p.gap()
-		p.line("%s", join(" · ", r.Name, r.File))
+		p.line("%s", words.Join(" · ", r.Name, r.File))
 		p.line("  %s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
 		for _, note := range notes(r, false) {
 			p.line("  %s", note)

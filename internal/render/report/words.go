@@ -90,11 +90,6 @@ func fullStop(text string) string {
 	return text + "."
 }
 
-// join leaves out the parts that are empty.
-func join(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
-}
-
 // labelled returns nothing for a value that is not known.
 func labelled[T comparable](format string, value T) string {
 	var unknown T
@@ -114,5 +109,5 @@ func tally(results []*analysis.Result) string {
 	for _, decision := range []judge.Decision{judge.Holds, judge.Fails, judge.Extend, judge.Void, judge.Measured, judge.Calibration} {
 		parts = append(parts, labelled("%d "+string(decision), counts[decision]))
 	}
-	return words.Plural(len(results), "cell") + ": " + join(", ", parts...)
+	return words.Plural(len(results), "cell") + ": " + words.Join(", ", parts...)
 }

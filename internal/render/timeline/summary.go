@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -196,9 +197,7 @@ func (t *Timeline) protagonist() *Lane {
 		case event.T <= failure && event.deletes:
 			deleted = event.Lane
 		}
-		if first == nil {
-			first = event.Lane
-		}
+		first = cmp.Or(first, event.Lane)
 	}
 	if closed != nil {
 		return closed

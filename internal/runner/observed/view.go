@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -61,24 +63,15 @@ type Traffic struct {
 }
 
 // Select returns the pods of a namespace that carry the labels, in order of their names.
-func (s *State) Select(namespace string, labels map[string]string) []*lines.Pod {
+func (s *State) Select(namespace string, selector map[string]string) []*lines.Pod {
 	var found []*lines.Pod
 	for name, pod := range s.Pods {
-		if name.Namespace == namespace && hasLabels(pod, labels) {
+		if name.Namespace == namespace && labels.ValidatedSetSelector(selector).Matches(labels.Set(pod.Labels)) {
 			found = append(found, pod)
 		}
 	}
 	slices.SortFunc(found, func(a, b *lines.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return found
-}
-
-func hasLabels(pod *lines.Pod, labels map[string]string) bool {
-	for key, value := range labels {
-		if got, has := pod.Labels[key]; !has || got != value {
-			return false
-		}
-	}
-	return true
 }
 
 // Snapshot returns the state as lines, in a stable order, with their original stamps and no numbering.

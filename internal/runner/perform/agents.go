@@ -1,8 +1,6 @@
 package perform
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )

@@ -1,8 +1,6 @@
 package perform
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"cmp"
 	"context"
 	"errors"
@@ -19,6 +17,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 

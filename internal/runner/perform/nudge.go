@@ -1,8 +1,6 @@
 package perform
 
 import (
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
-
 	"context"
 	"time"
 
@@ -10,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 

@@ -3,9 +3,7 @@ package suite
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -74,15 +72,10 @@ func sameCell(c, recorded cell.Cell) bool {
 
 // SetAside frees the place of the job's record. What was there is renamed, never lost.
 func (j Job) SetAside() error {
-	file, err := os.Open(j.Record)
-	if errors.Is(err, fs.ErrNotExist) {
+	if !j.Started() {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	busy := record.BeingWritten(file)
-	file.Close()
-	if busy {
+	if record.InUse(j.Record) {
 		return fmt.Errorf("another lab is writing %s: choose another folder with --records", j.Record)
 	}
 	for n := 1; ; n++ {

@@ -3,6 +3,7 @@ package usercommand
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,10 +101,7 @@ func redirectsHelm(variable string) bool {
 
 // kubeconfig has only the lab's cluster. With --context, the user's current one may well be production.
 func (c *Command) kubeconfig(namespace string) clientcmdapi.Config {
-	from, name := c.Config, c.Context
-	if name == "" {
-		name = "kubectl-lab"
-	}
+	from, name := c.Config, cmp.Or(c.Context, "kubectl-lab")
 	absolute := func(path string) string {
 		if full, err := filepath.Abs(path); err == nil && path != "" {
 			return full

@@ -1,8 +1,6 @@
 package cell
 
-import (
-	"regexp"
-)
+import "regexp"
 
 var grpcMethodPattern = regexp.MustCompile(`^/?(\w+(?:\.\w+)*)[./](\w+)$`)
 

@@ -1,6 +1,7 @@
 package cellfile
 
 import (
+	"cmp"
 	"reflect"
 	"regexp"
 	"slices"
@@ -77,10 +78,7 @@ func build(doc *yaml.Node, name string, combination []variant, found *mistakes) 
 	for _, choice := range combination {
 		c.Metadata.Name += "." + choice.label
 	}
-	if invalid == nil {
-		invalid = c.Validate() // the name may have grown too long
-	}
-	d.report(invalid)
+	d.report(cmp.Or(invalid, c.Validate())) // the name may have grown too long
 	return c
 }
 

@@ -3,6 +3,7 @@ package words
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -11,15 +12,12 @@ import (
 
 // Decimal writes x with at most four decimals and with commas for thousands.
 func Decimal(x float64) string {
-	text := strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(x, 'f', 4, 64), "0"), ".")
+	text := Trimmed(x, 4)
 	if text == "-0" {
 		return "0"
 	}
-	end := len(text)
-	if point := strings.IndexByte(text, '.'); point >= 0 {
-		end = point
-	}
-	for end -= 3; end > 0 && text[end-1] != '-'; end -= 3 {
+	whole, _, _ := strings.Cut(text, ".")
+	for end := len(whole) - 3; end > 0 && text[end-1] != '-'; end -= 3 {
 		text = text[:end] + "," + text[end:]
 	}
 	return text
@@ -66,4 +64,9 @@ func Trimmed(x float64, decimals int) string {
 		return text
 	}
 	return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+}
+
+// Join joins the parts that are not empty.
+func Join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

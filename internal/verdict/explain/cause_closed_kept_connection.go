@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 var closedKeptConnection = cause{
 	name:     "server-closed-connection",

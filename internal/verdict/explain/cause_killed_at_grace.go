@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // killLag, in milliseconds, is how far from the end of the grace period the kubelet's SIGKILL may come.
 // It counts in whole seconds, and gives two more after a hook that overran.

@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 var meshProxyRestarted = cause{
 	name:     "mesh-proxy-restarted",

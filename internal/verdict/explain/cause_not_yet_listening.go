@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 var notYetListening = cause{
 	name:     "routed-before-listening",

@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 var portClosed = cause{
 	name:     "port-closed",

@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // proxyLag, in milliseconds, is how long a proxy may take to hear that an endpoint is back.
 const proxyLag = 5000

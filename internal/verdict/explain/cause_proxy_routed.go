@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 var proxyToStoppedPod = cause{
 	name:     "proxy-routed-to-stopped-pod",

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 )
 
@@ -20,10 +21,7 @@ var sidecarExited = cause{
 			p.Name, p.App.Name, relative(p.Signalled(), p.Deleted, "the deletion"), f.stillWaiting().Name, f.fate())
 	},
 	fix: func(f *failure) string {
-		early := f.sidecarGone()
-		if early == nil {
-			early = f.pod.App
-		}
+		early := cmp.Or(f.sidecarGone(), f.pod.App)
 		return fmt.Sprintf("keep %s running until the other container has drained: give it a preStop sleep that is at least as long or, "+
 			"if it is the helper, make it a native sidecar (an init container with restartPolicy: Always)", early.Name)
 	},

@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"fmt"
-)
+import "fmt"
 
 var staleConntrack = cause{
 	name:     "stale-conntrack",

@@ -1,8 +1,6 @@
 package explain
 
-import (
-	"iter"
-)
+import "iter"
 
 // cause is one way in which a request can fail.
 type cause struct {

@@ -86,15 +86,7 @@ func (f *failure) ending() string {
 }
 
 // clauses joins those that are not empty.
-func clauses(parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, "; ")
-}
+func clauses(parts ...string) string { return words.Join("; ", parts...) }
 
 // readinessFix says how to take a pod that does not answer out of the Service sooner.
 func (f *failure) readinessFix() string {

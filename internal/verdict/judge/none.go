@@ -52,13 +52,7 @@ func measuredKind() kind {
 }
 
 func filter(requests []*lines.Request, keep func(*lines.Request) bool) []*lines.Request {
-	var kept []*lines.Request
-	for _, request := range requests {
-		if keep(request) {
-			kept = append(kept, request)
-		}
-	}
-	return kept
+	return slices.DeleteFunc(slices.Clone(requests), func(r *lines.Request) bool { return !keep(r) })
 }
 
 // tally words the outcomes of some requests, as in "3 refused, 1 reset".
