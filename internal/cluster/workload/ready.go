@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 const (
@@ -19,8 +19,6 @@ const (
 	examineEvery = 2 * time.Second
 	// lastingFor gives an operator or a hook the time to remove an obstacle.
 	lastingFor = 10 * time.Second
-	// remindEvery is how often a long wait says what it is waiting for.
-	remindEvery = 15 * time.Second
 )
 
 // AwaitReady waits until the controller has rolled out and all its pods are ready,
@@ -33,7 +31,7 @@ func (c *Controller) AwaitReady(ctx context.Context, client kubernetes.Interface
 // when one has a pod that cannot start: the others may well be waiting for that.
 func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*Controller, limit time.Duration, progress func(string)) error {
 	var found obstacle
-	examined, reminded, hopeful := time.Now(), time.Now(), time.Now()
+	examined, hopeful := time.Now(), time.Now()
 	return kube.Await(ctx, limit, func(ctx context.Context) (string, error) {
 		unready, err := unreadyOf(ctx, client, controllers)
 		if err != nil || len(unready) == 0 {
@@ -51,11 +49,7 @@ func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*C
 		case !found.lasting:
 			hopeful = time.Now()
 		case time.Since(hopeful) > lastingFor:
-			return "", errors.New(found.why)
-		}
-		if time.Since(reminded) > remindEvery {
-			progress("waiting: " + found.why)
-			reminded = time.Now()
+			return "", wait.GaveUp(found.why)
 		}
 		return found.why, nil
 	})
