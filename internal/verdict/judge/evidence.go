@@ -21,7 +21,7 @@ type finding struct {
 
 // inspections are in the order in which their reasons are preferred.
 var inspections = []func(*Search) finding{
-	inspectNumbering, inspectFault, inspectTraffic, inspectTarget, inspectRules, inspectSidecars, inspectLateness, inspectWatch, inspectScaling,
+	inspectNumbering, inspectFault, inspectEarlyEnd, inspectTraffic, inspectTarget, inspectRules, inspectSidecars, inspectLateness, inspectWatch, inspectScaling,
 }
 
 func weigh(s *Search) (void string, doubts []string) {
