@@ -3,12 +3,14 @@ package workload
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
@@ -52,6 +54,28 @@ func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*C
 			return "", wait.GaveUp(found.why)
 		}
 		return found.why, nil
+	})
+}
+
+// AwaitStopped is AwaitReady, and then waits for the pods that a rollout has left stopping.
+func (c *Controller) AwaitStopped(ctx context.Context, client kubernetes.Interface, limit time.Duration, progress func(string)) error {
+	if err := c.AwaitReady(ctx, client, limit, progress); err != nil {
+		return err
+	}
+	var reminded time.Time
+	grace := time.Duration(ptr.Deref(c.Template.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
+	return kube.Await(ctx, limit+grace, func(ctx context.Context) (string, error) {
+		pods, err := c.Pods(ctx, client)
+		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+		if i < 0 {
+			return "", err
+		}
+		why := fmt.Sprintf("pod %s of %s is still stopping", pods[i].Name, c.Ref())
+		if time.Since(reminded) > remindEvery {
+			progress(fmt.Sprintf("waiting: %s, for up to %s more", why, max(0, time.Until(pods[i].DeletionTimestamp.Time)).Round(time.Second)))
+			reminded = time.Now()
+		}
+		return why, nil
 	})
 }
 
