@@ -17,6 +17,8 @@ type Frame struct {
 	Header *Header
 	// Stored is the verdict that the record holds, if any.
 	Stored json.RawMessage
+	// Cut is the run inside which the record ends, if it does.
+	Cut *Run
 	// Warnings says what was lost of the record.
 	Warnings []string
 }
@@ -38,6 +40,7 @@ func Read(header *scan.Outline, frame *Frame) (Stream, error) {
 		case !cut && !errors.Is(err, io.EOF):
 			return a.Run, err
 		case a.Open:
+			frame.Cut = a.Run
 			frame.Warnings = []string{fmt.Sprintf("The record is cut off at line %d, inside a run. Only its complete runs are judged.", line)}
 		case cut:
 			frame.Warnings = []string{fmt.Sprintf("The record is cut off at line %d. Its complete runs are judged.", line)}

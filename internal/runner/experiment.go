@@ -77,11 +77,11 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 		c.Spec.Seed = int64(rand.Int32()) // small enough for any JSON reader
 	}
 	e := &Experiment{
-		stage:  &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}, performers: map[string]perform.Client{}},
+		stage:  &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}},
 		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
 		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups, noRepeats: options.Command != nil},
 	}
-	for _, step := range []func(context.Context) error{e.deploy, e.learnPace, e.prove, e.startRecord} {
+	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, control{e.stage}.run, e.startRecord} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, e.tearDown(ctx))
 		}
@@ -89,25 +89,12 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 	return e, nil
 }
 
-// prove starts the traffic, and makes sure that it and the fault can work.
-func (e *Experiment) prove(ctx context.Context) error {
-	return e.despiteLosses(ctx, func(ctx context.Context) error {
-		if err := e.focus(ctx, false); err != nil {
-			return err
-		}
-		if err := e.fit(ctx); err != nil {
-			return err
-		}
-		return control{e.stage}.run(ctx)
-	})
-}
-
 // fit makes sure that the fault can work here.
 func (e *Experiment) fit(ctx context.Context) (err error) {
 	scene := perform.Scene{
 		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view, Mesh: e.mesh.Mesh,
-		Agents: e.session.system.Agents, Clients: e.performers,
-		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Stillness: e.stillness(),
+		Agents: e.session.system.Agents, Clients: map[string]perform.Client{},
+		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Command: e.options.Command,
 		Spec: e.cell.Spec, Say: e.report,
 		SoFar: func(now float64) (*record.Header, *record.Run) {
 			return &e.header, e.feed.soFar(record.Closing{End: now})
@@ -116,8 +103,8 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 	if e.dependency != nil {
 		scene.Dependency = new(e.dependency.Scope())
 	}
-	if e.options.Command != nil {
-		scene.Command = unguardedCommand{e.options.Command}
+	for _, c := range e.clients {
+		scene.Clients[c.node()] = perform.Client{Conn: c.conn, Container: c.container()}
 	}
 	if e.fault, err = perform.New(ctx, scene, e.plan); err != nil && ctx.Err() == nil {
 		return unsupported{err}
@@ -127,14 +114,7 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 
 // beginFault lets an autoscaler settle first, so that the record has the replicas as they are at rest.
 func (e *Experiment) beginFault(ctx context.Context) (*cell.Autoscaler, error) {
-	if !e.traits.Autoscales() {
-		return nil, nil
-	}
-	var autoscaler *cell.Autoscaler
-	err := e.guarded(ctx, "", func(ctx context.Context) (err error) {
-		autoscaler, err = e.fault.Begin(ctx)
-		return err
-	})
+	autoscaler, err := e.fault.Begin(ctx)
 	if err != nil || autoscaler == nil {
 		return nil, err
 	}
@@ -191,26 +171,22 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 // Step does one run. After an error, only Finish may follow.
 func (e *Experiment) Step(ctx context.Context) error {
 	began := time.Now()
-	t := &trial{Experiment: e}
-	run, err := t.run(ctx)
+	if err := e.focus(ctx); err != nil {
+		return err
+	}
+	run, err := (&trial{Experiment: e}).run(ctx)
 	if err != nil {
-		return errors.Join(err, t.restore(ctx))
+		return err
 	}
 	e.lastRun = run
-	e.tally.stuck = run.Unrecovered != nil
-	counted := e.announce(judge.Assess(history.New(&e.header, run)))
-	err = t.restore(ctx)
-	e.tally.add(counted, time.Since(began))
-	return err
+	e.count(judge.Assess(history.New(&e.header, run)), time.Since(began))
+	return nil
 }
 
-// announce says how a run went, and reports whether it counts.
-func (e *Experiment) announce(run judge.Assessment) bool {
+func (e *Experiment) count(run judge.Assessment, took time.Duration) {
 	name := fmt.Sprintf("run %d of %d", e.tally.counted+1, e.tally.runs)
 	outcome := fmt.Sprintf("%s of %s failed", words.Decimal(float64(run.Failures)), words.Plural(run.Requests, "request"))
 	switch {
-	case e.tally.stuck:
-		outcome += ", and " + e.workload.Ref() + " did not recover: " + e.lastRun.Unrecovered.What
 	case run.Warmup:
 		name = "warm-up"
 	case !run.Counted():
@@ -219,10 +195,10 @@ func (e *Experiment) announce(run judge.Assessment) bool {
 		outcome += fmt.Sprintf("; %s: %s", judge.MeasureOf(e.header.Cell.Spec.Expect).Name, run.Check.Value.Number())
 	}
 	e.report(name + ": " + outcome)
-	return run.Counted()
+	e.tally.add(run.Counted(), took)
 }
 
-// Done reports whether the experiment has its runs, or cannot go on.
+// Done reports whether the experiment has its runs, or has lost too many to go on.
 func (e *Experiment) Done() bool { return e.tally.done() }
 
 // Header returns that of the record.
@@ -264,10 +240,10 @@ func (e *Experiment) putBack(ctx context.Context) error {
 	switch {
 	case err != nil || e.builtIn() || e.writer == nil: // with no record, there was no run
 		return err
-	case ctx.Err() == nil && !e.tally.stuck:
+	case ctx.Err() == nil:
 		return e.awaitWorkloads(ctx)
 	case rolling:
-		// After an interrupt or a workload that is stuck, people will wait only so long, and the rollout goes on by itself.
+		// Someone who interrupted the lab will wait only so long, and the rollout ends by itself.
 		e.report("rolling " + e.workload.Ref() + " back")
 		brief, cancel := context.WithTimeout(cleanup, rollBackLimit)
 		defer cancel()

@@ -123,8 +123,8 @@ func analyse(cmd *cobra.Command, paths []string, options analysis.Options) (anal
 	case <-cmd.Context().Done():
 		return analysis.Batch{}, context.Cause(cmd.Context())
 	case batch := <-done:
-		for _, path := range batch.Skipped {
-			cmd.PrintErrf("note: skipped %s, which is not a record\n", safetext.Line(path))
+		for _, note := range batch.Notes {
+			cmd.PrintErrln("note:", safetext.Line(note))
 		}
 		for _, failure := range batch.Errors {
 			cmd.PrintErrln("error:", safetext.Line(failure.Error()))

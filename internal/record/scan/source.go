@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -14,55 +13,56 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// source is the text of a record as UTF-8, however it was compressed or encoded.
-type source struct {
-	text    io.Reader
-	release func()
-	// packed counts compressed bytes, and is nil for plain input.
-	packed *countingReader
-	size   int64
-}
-
-type countingReader struct {
+// Plain is input without its compression, if it had any.
+type Plain struct {
 	io.Reader
-	count atomic.Int64
+	// Close releases the decompressor.
+	Close func()
 }
 
-func (c *countingReader) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.count.Add(int64(n))
-	return n, err
-}
-
-// Open scans text that may be gzip or zstd data, which it tells from the first bytes, never from a name.
-func Open(input io.Reader) (*Scanner, error) {
-	s := &source{release: func() {}}
-	in := bufio.NewReader(input)
+// Decompress unpacks gzip or zstd data, which it tells from the first bytes, never from a name.
+func Decompress(input io.Reader) (Plain, error) {
+	in, meter, release := bufio.NewReader(input), new(Meter), func() {}
 	magic, err := in.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return Plain{}, err
 	}
+	var unpacked io.Reader
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		s.packed = &countingReader{Reader: in}
-		unpacked, err := gzip.NewReader(s.packed)
-		if err != nil {
-			return nil, fmt.Errorf("the gzip data is damaged: %w", err)
+		if unpacked, err = gzip.NewReader(meter.Packed(in)); err != nil {
+			return Plain{}, fmt.Errorf("the gzip data is damaged: %w", err)
 		}
-		in = bufio.NewReader(unpacked)
 	case isZstd(magic):
-		s.packed = &countingReader{Reader: in}
-		unpacked, err := zstd.NewReader(s.packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		decoder, err := zstd.NewReader(meter.Packed(in), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
-			return nil, fmt.Errorf("the zstd data is damaged: %w", err)
+			return Plain{}, fmt.Errorf("the zstd data is damaged: %w", err)
 		}
-		in, s.release = bufio.NewReader(unpacked), unpacked.Close
+		unpacked, release = decoder, decoder.Close
+	default:
+		return Plain{meter.Unpacked(in), release}, nil
 	}
-	if s.text, err = asUTF8(in); err != nil {
-		s.release()
+	return Plain{meter.Unpacked(readerFunc(func(p []byte) (int, error) {
+		n, err := unpacked.Read(p)
+		if err != nil && !errors.Is(err, io.EOF) {
+			err = fmt.Errorf("the compressed data is damaged: %w", err)
+		}
+		return n, err
+	})), release}, nil
+}
+
+// Open scans text that may be compressed.
+func Open(input io.Reader) (*Scanner, error) {
+	plain, err := Decompress(input)
+	if err != nil {
 		return nil, err
 	}
-	return newScanner(s, s.release, Position{1, 1}), nil
+	text, err := asUTF8(bufio.NewReader(plain))
+	if err != nil {
+		plain.Close()
+		return nil, err
+	}
+	return newScanner(text, plain.Close, Position{1, 1}), nil
 }
 
 // isZstd also knows the skippable frame with which pzstd begins.
@@ -70,22 +70,28 @@ func isZstd(magic []byte) bool {
 	return len(magic) == 4 && (string(magic) == "\x28\xb5\x2f\xfd" || magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18")
 }
 
+// ErrPacked is the cause when the input is packed in a way that is not read, and so may hold records.
+var ErrPacked = errors.New("unpack it")
+
 // otherFormats are files that people may hand over in place of a record.
 var otherFormats = []struct {
-	offset       int
-	magic, error string
+	offset int
+	magic  string
+	err    error
 }{
-	{0, "PK\x03\x04", "this is a zip archive: unpack it, and name the folder"},
-	{257, "ustar", "this is a tar archive: unpack it, and name the folder"},
-	{0, "\xfd7zXZ", "this is xz data: unpack it, or pipe it in with xz -dc"},
-	{0, "BZh", "this is bzip2 data: unpack it, or pipe it in with bzip2 -dc"},
-	{0, "\x1f\x8b", "the file was compressed twice: unpack it once"},
-	{0, "\x28\xb5\x2f\xfd", "the file was compressed twice: unpack it once"},
-	{0, "\xff\xfe\x00\x00", "this is UTF-32 text: save it as UTF-8"},
-	{0, "\x00\x00\xfe\xff", "this is UTF-32 text: save it as UTF-8"},
-	{0, "version https://git-lfs", "this is a Git LFS pointer: fetch the record with git lfs pull"},
-	{0, "[", "this is a JSON list, not a record: if it holds a record's lines, pipe it in with jq -c '.[]'"},
-	{0, "apiVersion:", "this is YAML, not a record: a cell file is run with kubectl lab run"},
+	{0, "PK\x03\x04", fmt.Errorf("this is a zip archive: %w, and name the folder", ErrPacked)},
+	{257, "ustar", fmt.Errorf("this is a tar archive: %w, and name the folder", ErrPacked)},
+	{0, "7z\xbc\xaf", fmt.Errorf("this is a 7z archive: %w, and name the folder", ErrPacked)},
+	{0, "Rar!\x1a", fmt.Errorf("this is a rar archive: %w, and name the folder", ErrPacked)},
+	{0, "\xfd7zXZ", fmt.Errorf("this is xz data: %w, or pipe it in with xz -dc", ErrPacked)},
+	{0, "BZh", fmt.Errorf("this is bzip2 data: %w, or pipe it in with bzip2 -dc", ErrPacked)},
+	{0, "\x1f\x8b", fmt.Errorf("the file was compressed twice: %w once", ErrPacked)},
+	{0, "\x28\xb5\x2f\xfd", fmt.Errorf("the file was compressed twice: %w once", ErrPacked)},
+	{0, "\xff\xfe\x00\x00", errors.New("this is UTF-32 text: save it as UTF-8")},
+	{0, "\x00\x00\xfe\xff", errors.New("this is UTF-32 text: save it as UTF-8")},
+	{0, "version https://git-lfs", errors.New("this is a Git LFS pointer: fetch the record with git lfs pull")},
+	{0, "[", errors.New("this is a JSON list, not a record: if it holds a record's lines, pipe it in with jq -c '.[]'")},
+	{0, "apiVersion:", errors.New("this is YAML, not a record: a cell file is run with kubectl lab run")},
 }
 
 func asUTF8(in *bufio.Reader) (io.Reader, error) {
@@ -95,25 +101,11 @@ func asUTF8(in *bufio.Reader) (io.Reader, error) {
 	}
 	for _, other := range otherFormats {
 		if len(head) > other.offset && head[0] != '{' && bytes.HasPrefix(head[other.offset:], []byte(other.magic)) {
-			return nil, errors.New(other.error)
+			return nil, other.err
 		}
 	}
 	if bytes.HasPrefix(head, []byte("{")) { // spares the usual record a copy
 		return in, nil
 	}
 	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), nil
-}
-
-func (s *source) Read(p []byte) (int, error) {
-	n, err := s.text.Read(p)
-	s.size += int64(n)
-	switch {
-	case s.size > MaxBytes:
-		return 0, fmt.Errorf("the record is larger than the limit of %d GiB", MaxBytes>>30)
-	case s.packed != nil && s.size > freeExpansion && s.size > maxExpansion*s.packed.count.Load():
-		return 0, fmt.Errorf("the compressed data grows more than %d times, like a compression bomb: if you trust it, unpack it first", maxExpansion)
-	case err != nil && s.packed != nil && !errors.Is(err, io.EOF):
-		return n, fmt.Errorf("the compressed data is damaged: %w", err)
-	}
-	return n, err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/recordfile"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
@@ -23,6 +24,8 @@ type entry struct {
 	path string
 	// named is false for a file found in a folder, which is passed over if it is not a record.
 	named bool
+	// refused marks what was found and cannot be opened.
+	refused bool
 	// cell is nil while there is nothing to show.
 	cell *Cell
 
@@ -37,10 +40,10 @@ func (e *entry) poll(ctx context.Context, watch bool) (more bool) {
 	if e.follower != nil {
 		return e.follow()
 	}
-	if e.loaded != nil && (!watch || !e.loaded.Mode().IsRegular()) {
+	if e.refused || e.loaded != nil && (!watch || !e.loaded.Mode().IsRegular()) {
 		return false
 	}
-	info, err := os.Stat(e.path)
+	info, err := os.Stat(recordfile.Container(e.path))
 	switch {
 	case err != nil && watch && errors.Is(err, fs.ErrNotExist), err != nil && e.cell != nil:
 	case err != nil:
@@ -84,7 +87,7 @@ func (e *entry) load(ctx context.Context) {
 }
 
 func (e *entry) fail(err error) {
-	if !e.named && (errors.Is(err, record.ErrOtherJSON) || !namedLikeRecord(e.path)) {
+	if !e.named && !recordfile.Matters(e.path, err) {
 		return
 	}
 	failure, ok := errors.AsType[*analysis.FileError](err)
@@ -155,7 +158,9 @@ func (c *Cell) note(progress record.Progress) {
 
 func (c *Cell) refresh(analyzer *analysis.Analyzer, f *record.Follower, judged bool) {
 	if judged || f.State != c.State {
-		c.State = f.State
+		if c.State = f.State; f.State == record.Died && f.Open {
+			analyzer.AddCut(f.Run)
+		}
 		result := analyzer.Result()
 		if f.State == record.Writing {
 			result = analyzer.SoFar()
@@ -207,7 +212,7 @@ func (e *entry) held() (lines int) {
 
 // shed lets go of the lines of a finished record that can be read again.
 func (e *entry) shed() {
-	info, err := os.Stat(e.path)
+	info, err := os.Stat(recordfile.Container(e.path))
 	if e.held() == 0 || e.cell.State != record.Done || err != nil || !info.Mode().IsRegular() {
 		return
 	}

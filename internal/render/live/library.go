@@ -3,7 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/record/recordfile"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
@@ -143,40 +144,42 @@ func (l *Library) scan(paths []string) {
 	if began.Before(l.nextScan) || !l.watch && !l.nextScan.IsZero() {
 		return
 	}
-	add := func(path string, named bool) {
-		if !l.known[path] {
-			l.known[path] = true
-			l.entries = append(l.entries, &entry{path: path, named: named})
-		}
-	}
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err == nil && info.IsDir() {
-			l.walk(path, func(found string) { add(found, false) })
+			recordfile.Walk(path, func(found string, err error) {
+				if !l.watch || err == nil && namedLikeRecord(found) {
+					l.addFile(found, false, err)
+				}
+			})
 		} else if !l.watch || !os.IsNotExist(err) { // what does not exist may yet be a folder
-			add(filepath.Clean(path), true)
+			l.addFile(filepath.Clean(path), true, nil)
 		}
 	}
 	l.nextScan = time.Now().Add(20 * time.Since(began))
 }
 
-func (l *Library) walk(folder string, found func(string)) {
-	// The separator makes the walk enter a folder that is a symbolic link.
-	root := folder + string(filepath.Separator)
-	_ = filepath.WalkDir(root, func(path string, file fs.DirEntry, _ error) error {
-		switch {
-		case file == nil || path == root:
-		case strings.HasPrefix(file.Name(), "."):
-			if file.IsDir() {
-				return filepath.SkipDir
-			}
-		case !l.known[path] && (!l.watch || namedLikeRecord(path)):
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				found(path)
-			}
+// addFile adds an entry for a file, or one for each file of an archive. Nobody writes to those, so a watch leaves them shut.
+func (l *Library) addFile(path string, named bool, err error) {
+	add := func(name string, _ io.Reader, err error) {
+		e := &entry{path: name, named: named && name == path || err != nil, refused: err != nil}
+		if err != nil {
+			e.fail(err)
 		}
-		return nil
-	})
+		l.entries = append(l.entries, e)
+	}
+	if l.known[path] {
+		return
+	}
+	l.known[path] = true
+	if info, statErr := os.Stat(path); err == nil && statErr == nil && info.Mode().IsRegular() && !l.watch {
+		if file, err := os.Open(path); err == nil {
+			defer file.Close()
+			recordfile.Unpack(path, file, add)
+			return
+		}
+	}
+	add(path, nil, err)
 }
 
 func namedLikeRecord(path string) bool {
@@ -186,15 +189,16 @@ func namedLikeRecord(path string) bool {
 // Outcome returns the records that were judged, those that could not be, and the
 // exit status. What is unfinished can fail, but cannot hold.
 func (s Snapshot) Outcome() (results []*analysis.Result, errs []*analysis.FileError, status int) {
-	finished := s.Complete
 	for _, c := range s.Cells {
-		finished = finished && c.State == record.Done
 		if c.Err != nil {
 			errs = append(errs, c.Err)
 		} else if !c.Undecided() {
 			results = append(results, &c.Result)
 		}
 	}
+	found := slices.Clone(results)
+	results = slices.DeleteFunc(results, func(r *analysis.Result) bool { return r.ReplacedBy(found) != nil })
+	finished := s.Complete && !slices.ContainsFunc(s.Cells, func(c *Cell) bool { return c.State != record.Done && c.ReplacedBy(found) == nil })
 	if status = analysis.ExitStatus(results, errs...); status == analysis.StatusOK && !finished {
 		status = analysis.StatusInconclusive
 	}

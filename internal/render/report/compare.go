@@ -75,11 +75,26 @@ func metricRows(metrics []analysis.Metric) [][]string {
 	return rows
 }
 
+func leftOut(r *analysis.Result) string {
+	if r.Verdict.Overruled {
+		return r.Verdict.Why
+	}
+	return "Its void runs had " + words.Plural(r.Uncounted, "failed request") + "."
+}
+
 func conclusions(c analysis.Comparison) []string {
 	if len(c.Metrics) == 0 {
 		return []string{"There is nothing to compare: each record needs a run that counts."}
 	}
 	var said, changed []string
+	if c.Shared > 0 {
+		said = append(said, "The two records share "+words.Plural(c.Shared, "run")+". A copy of a run cannot show a change.")
+	}
+	for _, r := range []*analysis.Result{c.Before, c.After} {
+		if r.Verdict.Overruled || r.Uncounted > 0 {
+			said = append(said, fmt.Sprintf("The figures of %s leave something out. %s", r.File, leftOut(r)))
+		}
+	}
 	for _, m := range c.Metrics {
 		if m.Detected {
 			changed = append(changed, m.Name)

@@ -27,6 +27,10 @@ type jsonCell struct {
 	Causes   []explain.Cause `json:"causes"`
 	Warnings []string        `json:"warnings"`
 
+	// Uncounted is the failures of the runs that do not count.
+	Uncounted   int               `json:"uncountedFailures,omitempty"`
+	Unrecovered []jsonUnrecovered `json:"unrecovered,omitempty"`
+
 	Interval *stats.Estimate `json:"interval,omitempty"`
 	// FailureBound is there when no request failed.
 	FailureBound float64          `json:"failureBound,omitempty"`
@@ -39,6 +43,11 @@ type jsonCell struct {
 type jsonVoid struct {
 	Run int    `json:"run"`
 	Why string `json:"why"`
+}
+
+type jsonUnrecovered struct {
+	Run int `json:"run"`
+	*judge.Unrecovered
 }
 
 type jsonSetting struct {
@@ -62,14 +71,17 @@ type jsonError struct {
 func cellAsJSON(r *analysis.Result) jsonCell {
 	h := r.Header
 	c := jsonCell{
-		Name: r.Name, File: r.File, Requests: r.Requests, Failures: r.Failures,
+		Name: r.Name, File: r.File, Requests: r.Requests, Failures: r.Failures, Uncounted: r.Uncounted,
 		Verdict: r.Verdict, Causes: r.Causes, Warnings: r.Warnings, Interval: r.Median(), Calibration: r.Calibration,
 		Shutdown: r.Shutdown, MeasuredOn: jsonSetting{h.Format, h.Tool, h.At.UTC(), h.Cluster, h.Subject},
 	}
-	if r.Requests > 0 && r.Failures == 0 {
+	if r.Clean() {
 		c.FailureBound = stats.FailureBound(r.Verdict.Counted, judge.Confidence)
 	}
 	for _, run := range r.Runs {
+		if run.Unrecovered != nil {
+			c.Unrecovered = append(c.Unrecovered, jsonUnrecovered{run.Number, run.Unrecovered})
+		}
 		if run.Void != "" {
 			c.Void = append(c.Void, jsonVoid{run.Number, run.Void})
 		}

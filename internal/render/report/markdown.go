@@ -45,7 +45,13 @@ func writeMarkdown(out io.Writer, results []*analysis.Result, errs []*analysis.F
 			runsColumn(r.Verdict), median, interval, count(r.Failures) + " of " + count(r.Requests),
 		})
 	}
-	var p page
+	p := page{verbatim: true}
+	for _, r := range results {
+		if r.Verdict.Overruled {
+			p.line("**%s**: %s", markdown(names[r]), markdown(r.Verdict.Why))
+			p.gap()
+		}
+	}
 	p.markdownTable(rows)
 	p.runsNeeded(results)
 	for _, r := range results {

@@ -27,6 +27,10 @@ func Summary(out io.Writer, r *analysis.Result) error {
 
 func (p *page) story(r *analysis.Result) {
 	cluster, typical := r.Header.Cluster, r.Typical()
+	if r.Verdict.Overruled {
+		p.line("%s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
+		p.gap()
+	}
 	clients := ""
 	if typical != nil && len(typical.Opening.Clients) > 0 {
 		clients = words.Plural(len(typical.Opening.Clients), "client")
@@ -96,7 +100,7 @@ func (p *page) failures(r *analysis.Result) {
 	if r.Failures == 0 {
 		const goal = 0.1
 		p.line("None of %s failed, in %s.", words.Plural(r.Requests, "request"), words.Plural(runs, "run"))
-		if r.Requests == 0 {
+		if !r.Clean() {
 			return
 		}
 		bound := stats.FailureBound(runs, judge.Confidence)

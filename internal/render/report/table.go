@@ -27,6 +27,12 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 			count(r.Failures) + " of " + count(r.Requests), cmp.Or(median, "-"), cmp.Or(interval, "-"),
 		})
 	}
+	for _, r := range results {
+		if r.Verdict.Overruled {
+			p.line("%s: %s", names[r], r.Verdict.Why)
+			p.gap()
+		}
+	}
 	p.columns("", rows)
 	p.runsNeeded(results)
 	p.skipped(errs)

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,7 +100,8 @@ func write(t *testing.T, job Job, complete int) {
 	w, err := record.Create(job.Record, record.Header{Cell: c})
 	must(t, err)
 	for i := range min(complete+1, c.Spec.Runs) {
-		must(t, w.StartRun(record.Opening{Start: 100, Index: i}))
+		// Runs that start at the same instant are copies.
+		must(t, w.StartRun(record.Opening{Start: 100 + rand.Float64(), Index: i}))
 		must(t, w.Append(&lines.Rules{Head: lines.Head{T: 90}, Node: "n"},
 			&lines.Request{Head: lines.Head{T: 200, By: "client", Seq: 1}, Outcome: lines.OK, Client: "c", Node: "n"}))
 		if i < complete {

@@ -34,7 +34,9 @@ type Result struct {
 	Runs []Run
 	// Requests and Failures total the counted runs.
 	Requests, Failures int
-	Verdict            judge.Verdict
+	// Uncounted totals the failures of the other runs, one that was cut off included, but not of warm-ups.
+	Uncounted int
+	Verdict   judge.Verdict
 	// Calibration is nil unless the cell calibrates.
 	Calibration *judge.Spreads
 	// Shutdown tells how the deleted pods stopped.
@@ -42,6 +44,9 @@ type Result struct {
 	// Causes and Warnings are never nil.
 	Causes   []explain.Cause
 	Warnings []string
+
+	// WentWrong says that the runs so far forbid a pass, however many clean ones were to follow.
+	WentWrong bool
 }
 
 // Run is what is kept of one run.
@@ -62,10 +67,13 @@ type Run struct {
 
 // Analyzer builds a Result from the runs of one record, as they come.
 type Analyzer struct {
-	header  *record.Header
-	options Options
-	runs    []Run
-	summary explain.Summary
+	header   *record.Header
+	options  Options
+	runs     []Run
+	numbered int
+	summary  explain.Summary
+	// cut is the run inside which the record ends, if any.
+	cut []judge.Assessment
 }
 
 // New starts an analysis. It fails if the cell's prediction cannot be judged.
@@ -80,6 +88,13 @@ func New(header *record.Header, options Options) (*Analyzer, error) {
 func (a *Analyzer) Add(full *record.Run) {
 	h := history.New(a.header, full)
 	run := Run{Assessment: judge.Assess(h), Opening: full.Opening, Closing: full.Closing, inFlight: inFlightOf(h)}
+	if first := slices.IndexFunc(a.runs, func(before Run) bool { return a.same(&before.Opening, &full.Opening) }); first >= 0 && !run.Warmup {
+		run.Assessment = run.AsCopyOf(a.runs[first].Assessment, a.runs[first].Number)
+	}
+	if !run.Warmup {
+		a.numbered++
+		run.Number = a.numbered
+	}
 	if run.Counted() {
 		run.Explanation = explain.Run(h)
 		a.summary.Add(run.Explanation)
@@ -93,6 +108,19 @@ func (a *Analyzer) Add(full *record.Run) {
 	a.runs = append(a.runs, run)
 }
 
+// same reports whether two runs are one. No two begin in the same nanosecond, but a lenient policy asks for more.
+func (a *Analyzer) same(x, y *record.Opening) bool {
+	return x.Start == y.Start && !x.Warmup && (!a.header.Policy.Lenient || x.Env == y.Env && x.Index == y.Index)
+}
+
+// AddCut takes the run inside which the record ends. It cannot count, but its failures do.
+func (a *Analyzer) AddCut(open *record.Run) {
+	cut := judge.AssessCut(a.header, open)
+	if first := slices.IndexFunc(a.runs, func(before Run) bool { return a.same(&before.Opening, &open.Opening) }); first < 0 {
+		a.cut = []judge.Assessment{cut}
+	}
+}
+
 // Result judges the runs so far. A later Add does not change it.
 func (a *Analyzer) Result() *Result {
 	r := &Result{Name: a.header.Cell.Metadata.Name, Header: a.header, Runs: slices.Clone(a.runs), Causes: a.summary.Causes()}
@@ -104,13 +132,18 @@ func (a *Analyzer) Result() *Result {
 			r.Failures += run.Failures
 		}
 	}
-	for i, number := range judge.Numbers(assessments) {
-		r.Runs[i].Number = number
-	}
+	assessments = append(assessments, a.cut...)
+	r.Uncounted, _ = judge.Uncounted(assessments)
 	r.Verdict = judge.Decide(a.header, assessments)
+	r.WentWrong = judge.WentWrong(a.header, assessments)
 	r.Calibration = judge.Calibrate(a.header, assessments)
 	r.Warnings = append([]string{}, slices.Concat(judge.Warnings(a.header, assessments), a.summary.Warnings())...)
 	return r
+}
+
+// Clean reports whether requests were sent, and nothing in the record speaks against them.
+func (r *Result) Clean() bool {
+	return r.Requests > 0 && r.Failures+r.Uncounted == 0 && !r.Verdict.Overruled
 }
 
 // Measure says what the verdict's median is the median of.

@@ -20,6 +20,8 @@ type Comparison struct {
 	Metrics []Metric
 	// Differences are what else differs: any of them may be the cause of a change.
 	Differences []Difference
+	// Shared counts the runs that are in both records, and so cannot show a change.
+	Shared int
 }
 
 // Metric is one measure of a run, before and after.
@@ -76,6 +78,7 @@ var metrics = []metric{
 // Compare tests each measure of the counted runs for a change.
 func Compare(before, after *Result) Comparison {
 	c := Comparison{Before: before, After: after, Metrics: []Metric{}, Differences: differences(before.Header, after.Header)}
+	sharedRuns([]*Result{before, after}, func(_, _ *Result, runs int) { c.Shared = runs })
 	wanted := metrics
 	if main := before.Measure(); main == after.Measure() && main != metrics[0].Measure {
 		wanted = slices.Insert(slices.Clone(metrics), 1, metric{main, func(c *judge.Check) *float64 {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -44,14 +43,26 @@ func fileError(file string, err error) *FileError {
 	return &FileError{File: file, Err: err}
 }
 
-// File analyses the record at path. Its error is a *FileError.
-func File(path string, options Options) (*Result, error) {
-	file, err := os.Open(path)
+// File analyses the record at a path, which may lead into an archive. Its error is a *FileError.
+func File(path string, options Options) (result *Result, err error) {
+	container := recordfile.Container(path)
+	file, err := os.Open(container)
 	if err != nil {
 		return nil, fileError(path, err)
 	}
 	defer file.Close()
-	return Read(path, file, options)
+	if container == path {
+		return Read(path, file, options)
+	}
+	err = fileError(path, fs.ErrNotExist)
+	recordfile.Unpack(container, file, func(name string, content io.Reader, failure error) {
+		if name == filepath.Clean(path) && failure != nil {
+			result, err = nil, fileError(path, failure)
+		} else if name == filepath.Clean(path) {
+			result, err = Read(path, content, options)
+		}
+	})
+	return result, err
 }
 
 // Read analyses a record that is known by the name file. Its error is a *FileError.
@@ -60,6 +71,10 @@ func Read(file string, input io.Reader, options Options) (*Result, error) {
 	if err != nil {
 		return nil, fileError(file, err)
 	}
+	return analyse(file, reader, options)
+}
+
+func analyse(file string, reader *recordfile.Reader, options Options) (*Result, error) {
 	defer reader.Close()
 	analyzer, err := New(reader.Header, options)
 	if err != nil {
@@ -96,91 +111,8 @@ func (a *Analyzer) addAll(reader *recordfile.Reader) error {
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
-	a.header = reader.Header
+	if a.header = reader.Header; reader.Cut != nil {
+		a.AddCut(reader.Cut)
+	}
 	return nil
-}
-
-// Batch is the outcome of several paths.
-type Batch struct {
-	Results []*Result
-	Errors  []*FileError
-	// Skipped lists the files in folders that are named like records and hold something else.
-	Skipped []string
-}
-
-// Paths analyses files, folders with all that is below them, and Stdin. One bad
-// file does not stop the others.
-func Paths(paths []string, stdin io.Reader, options Options) Batch {
-	var b Batch
-	for _, path := range paths {
-		if path == Stdin {
-			b.add(Read(path, stdin, options))
-		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
-			b.addFolder(path, options)
-		} else {
-			b.add(File(path, options))
-		}
-	}
-	return b
-}
-
-func (b *Batch) add(result *Result, err error) {
-	if failure, failed := errors.AsType[*FileError](err); failed {
-		b.Errors = append(b.Errors, failure)
-	} else {
-		b.Results = append(b.Results, result)
-	}
-}
-
-func (b *Batch) addFolder(folder string, options Options) {
-	before := len(b.Results) + len(b.Errors)
-	// The separator makes the walk enter a folder that is a symbolic link.
-	root := folder + string(filepath.Separator)
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // it reports its own errors
-		switch hidden := path != root && strings.HasPrefix(entry.Name(), "."); {
-		case err != nil:
-			b.Errors = append(b.Errors, fileError(path, err))
-		case hidden && entry.IsDir():
-			return filepath.SkipDir
-		case !hidden:
-			b.addFound(path, options)
-		}
-		return nil
-	})
-	if len(b.Results)+len(b.Errors) == before {
-		b.Errors = append(b.Errors, &FileError{File: folder, Err: errors.New("the folder holds no record")})
-	}
-}
-
-// addFound judges a file that nobody named. Its content decides whether it is a
-// record; its name decides only whether it is worth a word when it is not.
-func (b *Batch) addFound(path string, options Options) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return
-	}
-	name := strings.ToLower(path)
-	for _, packed := range []string{".gz", ".zst", ".zstd"} {
-		name = strings.TrimSuffix(name, packed)
-	}
-	if ext := filepath.Ext(name); ext != ".json" && ext != ".jsonl" && !opensAsRecord(path) {
-		return
-	}
-	if result, err := File(path, options); errors.Is(err, record.ErrOtherJSON) {
-		b.Skipped = append(b.Skipped, path)
-	} else {
-		b.add(result, err)
-	}
-}
-
-func opensAsRecord(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	reader, err := recordfile.NewReader(file)
-	if err == nil {
-		reader.Close()
-	}
-	return err == nil
 }

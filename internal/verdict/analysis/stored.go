@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
@@ -17,6 +18,28 @@ func (r *Result) NoteStored(stored json.RawMessage) {
 	}
 	if difference := storedDifference(stored, r.Verdict); difference != "" {
 		r.Warnings = append(r.Warnings, "The verdict stored in the record differs from this one, which comes from its runs alone: "+difference+".")
+		r.noteLoss(stored)
+	}
+}
+
+// noteLoss withholds a pass from a record that failed, and has since lost the runs or the lines that showed it.
+func (r *Result) noteLoss(stored json.RawMessage) {
+	var then struct {
+		Decision judge.Decision
+		Checks   []struct{ Facts struct{ Failures int } }
+	}
+	if json.Unmarshal(stored, &then) != nil || then.Decision != judge.Fails || r.Status() != StatusOK || r.Header.Policy.Lenient {
+		return
+	}
+	gone := -r.Failures - r.Uncounted
+	for _, check := range then.Checks {
+		gone += check.Facts.Failures
+	}
+	// A later judge may rightly void what an earlier one failed, if it can put the failures down to the lab.
+	if v := &r.Verdict; v.Counted < len(then.Checks) && (gone > 0 || r.Uncounted == 0) {
+		v.Decision, v.Overruled = judge.Void, true
+		v.Why = fmt.Sprintf("The record failed when it was written, and only %d of its %s can still be counted. Fetch it again, or run the test again.",
+			v.Counted, words.Plural(len(then.Checks), "run"))
 	}
 }
 

@@ -39,7 +39,7 @@ func Decide(header *record.Header, runs []Assessment) Verdict {
 			if !run.Check.OK {
 				v.Failed++
 			}
-		case !run.Warmup:
+		case !run.Warmup && !run.Cut:
 			v.Voided++
 		}
 	}
@@ -47,7 +47,46 @@ func Decide(header *record.Header, runs []Assessment) Verdict {
 		v.Median = &Quantity{stats.Median(values, Confidence).Value, MeasureOf(header.Cell.Spec.Expect).Unit}
 	}
 	v.Decision, v.Why = decide(header, runs, &v)
+	if decision, why := overrule(header, runs, &v); why != "" {
+		v.Decision, v.Why, v.Overruled = decision, why, true
+	}
 	return v
+}
+
+// WentWrong reports whether some runs forbid a pass, however many clean ones were to follow.
+func WentWrong(header *record.Header, runs []Assessment) bool {
+	early := *header
+	early.Cell.Spec.Runs = 0
+	v := Decide(&early, append(slices.Clip(runs), Assessment{Check: &Check{OK: true}}))
+	return v.Decision == Fails || v.Overruled
+}
+
+// overrule gives the decision, if any, that comes of what the checks leave out: a workload
+// that did not recover, and the failures of runs that do not count.
+func overrule(header *record.Header, runs []Assessment, v *Verdict) (Decision, string) {
+	if where := stuck(runs, true); where != "" {
+		return Fails, words.Sentence("the workload did not recover " + where)
+	}
+	p := header.Cell.Spec.Expect
+	counted, allowed := excess(p, v.Checks)
+	sure, whereSure := lostIn(runs, func(l losses) int { return l.sure })
+	lost, where := lostIn(runs, func(l losses) int { return l.sure + l.doubtful })
+	tested := !header.Cell.Spec.Calibrates
+	expected := "Expected " + Claim(p) + ", but "
+	if counted > 0 {
+		expected += words.Decimal(float64(counted)) + " failed in the runs that count, and "
+	}
+	switch {
+	case v.Decision == Fails:
+	case tested && sure > 0 && counted+sure > allowed && !tooFew(header, v.Counted+v.Voided):
+		return Fails, words.Sentence(expected + words.Decimal(float64(sure)) + " failed " + whereSure)
+	case v.Decision == Void:
+	case stuck(runs, false) != "":
+		return Void, words.Sentence("the workload may not have recovered " + stuck(runs, false))
+	case tested && lost > 0 && counted+lost > allowed:
+		return Void, words.Sentence(expected+words.Decimal(float64(lost))+" failed "+where) + " The record cannot show that this was the lab's doing, so run the test again."
+	}
+	return "", ""
 }
 
 func decide(header *record.Header, runs []Assessment, v *Verdict) (Decision, string) {
@@ -109,7 +148,7 @@ func excess(p *cell.Prediction, checks []Check) (total, allowed int) {
 	for _, c := range checks {
 		total += c.excess
 	}
-	return total, max(0, cmp.Or(innerOf(p), p).MaxFailures)
+	return total, allowance(p)
 }
 
 // testMedian holds the interval of the median against the band. Each run has

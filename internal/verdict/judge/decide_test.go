@@ -50,7 +50,7 @@ func TestTheFirstRuleThatAppliesDecides(t *testing.T) {
 			v := judge.Decide(judged(t, format, p, func(s *scene, kind float64) {
 				deleteTarget(s)
 				s.routes(2000, "b")
-				s.refuse([]float64{9000, 9000, 100, 2000, 9000}[int(kind)])
+				s.refuse([]float64{9000, 100, 100, 2000, 9000}[int(kind)])
 				if s.Warmup, s.Cell.Spec.Calibrates = kind == warmup, c.calibrates; kind == void {
 					s.Void = new("")
 				}

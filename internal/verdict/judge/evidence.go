@@ -20,17 +20,23 @@ type finding struct {
 }
 
 // inspections are in the order in which their reasons are preferred.
-var inspections = []func(*Search) finding{
-	inspectNumbering, inspectFault, inspectEarlyEnd, inspectTraffic, inspectTarget, inspectRules, inspectSidecars, inspectLateness, inspectWatch, inspectScaling,
+var inspections = []struct {
+	inspect func(*Search) finding
+	// moot says that the flaw does not matter once the workload has failed to recover.
+	moot bool
+}{
+	{inspectNumbering, false}, {inspectRecovery, false}, {inspectFault, true}, {inspectTraffic, false}, {inspectTarget, true},
+	{inspectRules, false}, {inspectSidecars, false}, {inspectLateness, true}, {inspectCoverage, false}, {inspectControlPlane, true},
+	{inspectWatch, true}, {inspectScaling, true},
 }
 
-func weigh(s *Search) (void string, doubts []string) {
+func weigh(s *Search, unrecovered bool) (void string, doubts []string) {
 	if s.run.Void != nil {
 		return cmp.Or(*s.run.Void, "the lab voided it and gave no reason"), nil
 	}
-	for _, inspect := range inspections {
-		found := inspect(s)
-		if found.flaw != "" && !s.header.Policy.Lenient {
+	for _, inspection := range inspections {
+		found := inspection.inspect(s)
+		if found.flaw != "" && !s.header.Policy.Lenient && !(unrecovered && inspection.moot) {
 			return found.flaw, nil
 		}
 		if doubt := cmp.Or(found.flaw, found.doubt); doubt != "" {
@@ -204,15 +210,16 @@ func Warnings(header *record.Header, runs []Assessment) []string {
 		}
 		where[text] = append(where[text], number)
 	}
-	hidden := 0
+	warmups := 0
 	for i, number := range Numbers(runs) {
 		run := runs[i]
 		if run.Counted() {
 			counted++
 		}
-		if run.Void != "" {
+		if run.Warmup {
+			warmups += run.Failures
+		} else if run.Void != "" && !run.Cut {
 			note(number, "not counted: "+run.Void)
-			hidden += run.Failures
 		}
 		for _, doubt := range run.doubts {
 			note(number, "thin evidence: "+doubt)
@@ -227,8 +234,15 @@ func Warnings(header *record.Header, runs []Assessment) []string {
 		label, reason, _ := strings.Cut(text, ": ")
 		warnings = append(warnings, words.Sentence(fmt.Sprintf("%s (%s): %s", label, runList(where[text]), reason)))
 	}
-	if hidden > 0 {
-		warnings = append(warnings, fmt.Sprintf("The runs that were not counted had %s.", words.Plural(hidden, "failed request")))
+	if hidden, labsOwn := Uncounted(runs); hidden > 0 {
+		text := "the runs that were not counted had " + words.Plural(hidden, "failed request")
+		if labsOwn > 0 {
+			text += fmt.Sprintf(", of which the lab's own lack of CPU explains %s", words.Decimal(float64(labsOwn)))
+		}
+		warnings = append(warnings, words.Sentence(text))
+	}
+	if warmups > 0 && !header.Policy.Lenient && header.Cell.Spec.Expect.Kind == cell.None {
+		warnings = append(warnings, fmt.Sprintf("The warm-ups, which never count, had %s.", words.Plural(warmups, "failed request")))
 	}
 	return warnings
 }

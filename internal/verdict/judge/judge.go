@@ -104,25 +104,41 @@ type Assessment struct {
 	Requests, Failures int
 	// Check is nil unless the run counts.
 	Check *Check
+	// Unrecovered is nil if the workload came to rest.
+	Unrecovered *Unrecovered
+	// Cut marks the run inside which its record ends. It has a reason in Void, but is not among the void runs.
+	Cut bool
 
 	doubts  []string
 	samples samples
+	// Of a void run's failures, labsOwn are not the workload's, and copied are those of another run.
+	losses          losses
+	labsOwn, copied int
+	// length is that of the run, and unwell for how long its workload had been so if it was broken off.
+	length, unwell float64
 }
 
 // Counted reports whether the run enters the verdict.
 func (a Assessment) Counted() bool { return a.Check != nil }
 
 // Assess weighs the evidence of a complete run and, if it counts, checks it.
-func Assess(run *history.History) Assessment {
+func Assess(run *history.History) Assessment { return assess(run, false) }
+
+func assess(run *history.History, cut bool) Assessment {
 	s, header := NewSearch(run), run.Header
-	a := Assessment{Warmup: run.Warmup, Requests: run.Calls, Failures: len(run.Failures)}
+	a := Assessment{Warmup: run.Warmup, Requests: run.Calls, Failures: len(run.Failures), Unrecovered: s.unrecovered(), Cut: cut, length: run.End - run.Start}
 	if run.Warmup {
 		return a
 	}
-	if a.Void, a.doubts = weigh(s); a.Void != "" {
+	if a.Void, a.doubts = weigh(s, a.Unrecovered != nil && a.Unrecovered.Sure); a.Void != "" {
+		if !header.Policy.Lenient {
+			a.weighLosses(s)
+		}
 		return a
 	}
-	a.Check = check(s, header.Cell.Spec.Expect)
+	if a.Check = check(s, header.Cell.Spec.Expect); a.Unrecovered != nil {
+		a.Check.OK, a.Check.Why = false, words.Sentence("the workload did not recover: "+a.Unrecovered.String())
+	}
 	if header.Cell.Spec.Calibrates {
 		a.samples = sample(s)
 	}

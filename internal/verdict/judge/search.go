@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
@@ -20,11 +21,15 @@ type Search struct {
 	service *history.Service
 	// failures are by time.
 	failures []*lines.Request
+	// lags is findLags, done once.
+	lags func() []lag
 }
 
 // NewSearch prepares to search a run, which may still be growing.
 func NewSearch(h *history.History) *Search {
-	return &Search{arithmeticOf(h.Header), h.Header, h, h.Subject.Service, byTime(slices.Clone(h.Failures))}
+	s := &Search{arithmetic: arithmeticOf(h.Header), header: h.Header, run: h, service: h.Subject.Service, failures: byTime(slices.Clone(h.Failures))}
+	s.lags = sync.OnceValue(s.findLags)
+	return s
 }
 
 // byTime sorts stably. Requests are written as they end, so they can be far

@@ -31,6 +31,8 @@ type Verdict struct {
 	Why    string    `json:"why"`
 	// Checks has one entry for each counted run, in order.
 	Checks []Check `json:"checks"`
+	// Overruled says that the decision comes of something that the checks' figures do not show, so Why must be told first.
+	Overruled bool `json:"-"`
 }
 
 // Values returns the main values of the checks that have one.
