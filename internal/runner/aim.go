@@ -34,7 +34,7 @@ func (t *trial) aimTraffic(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := wait.For(ctx, t.timeForTraffic()); err != nil {
+	if err := wait.Out(ctx, t.timeForTraffic(), "the traffic has yet to reach every pod; a higher --rate shortens this"); err != nil {
 		return err
 	}
 	return t.cast.Prepare(ctx)

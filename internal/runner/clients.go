@@ -10,11 +10,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
@@ -65,18 +67,6 @@ func (f fleet) close() {
 	}
 }
 
-// startClients puts a client on every node. They are bare pods, so that nothing replaces or moves them.
-func (s *stage) startClients(ctx context.Context) error {
-	for i, node := range s.session.cluster.Nodes {
-		pod := &corev1.Pod{ObjectMeta: labparts.Meta(s.namespace.name, fmt.Sprintf("client-%d", i)), Spec: s.clientSpec(node.Name)}
-		pod.Labels[labparts.RoleLabel] = labparts.RoleClient
-		if err := s.session.cluster.Apply(ctx, pod); err != nil {
-			return err
-		}
-	}
-	return s.attachClients(ctx)
-}
-
 func (s *stage) clientSpec(node string) corev1.PodSpec {
 	spec := labparts.PodSpec(s.session.image, labparts.RoleClient)
 	spec.NodeName, spec.Tolerations = node, labparts.TolerateEverything
@@ -84,41 +74,57 @@ func (s *stage) clientSpec(node string) corev1.PodSpec {
 	return spec
 }
 
-// attachClients waits for the clients' pods and connects to them.
-func (s *stage) attachClients(ctx context.Context) error {
+// startClients connects to a client on every node. They are bare pods, so that only the lab replaces them, and nothing moves them.
+func (s *stage) startClients(ctx context.Context) error {
 	cluster := s.session.cluster
-	var pods []corev1.Pod
-	err := kube.Await(ctx, clientStartLimit, func(ctx context.Context) (string, error) {
-		list, err := cluster.Client.CoreV1().Pods(s.namespace.name).List(ctx, metav1.ListOptions{LabelSelector: labparts.RoleLabel + "=" + labparts.RoleClient})
-		if err != nil {
-			return "", fmt.Errorf("list the clients: %w", err)
-		}
-		pods = list.Items
-		for i := range pods {
-			switch pod := &pods[i]; {
-			case pod.Status.Phase == corev1.PodFailed:
+	clients := make(fleet, len(cluster.Nodes))
+	err := kube.Await(ctx, clientStartLimit, func(ctx context.Context) (pending string, err error) {
+		for i := range clients {
+			if clients[i].pod, err = s.clientPod(ctx, i); err != nil {
+				return "", err
+			}
+			switch pod := clients[i].pod; {
+			case pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp == nil:
 				return "", fmt.Errorf(`node %s refused the lab's client (%s): see "kubectl lab doctor"`, pod.Spec.NodeName, kube.PodState(pod))
 			case !kube.PodReady(pod):
-				return fmt.Sprintf("the client on node %s is not running (%s)", pod.Spec.NodeName, kube.PodState(pod)), nil
-			case s.mesh.outside(pod) != "":
-				return s.mesh.outside(pod), nil
+				pending = fmt.Sprintf("the client on node %s is not running (%s)", pod.Spec.NodeName, cmp.Or(kube.PodState(pod), "new"))
+			default:
+				pending = cmp.Or(pending, s.mesh.outside(pod))
 			}
 		}
-		return "", nil
+		return pending, nil
 	})
 	if err != nil {
 		return err
 	}
-	s.clients = make(fleet, len(pods))
 	var group errgroup.Group
-	for i := range pods {
-		s.clients[i].pod = &pods[i]
+	for i, c := range clients {
 		group.Go(func() (err error) {
-			s.clients[i].conn, err = labparts.Dial(ctx, cluster, s.namespace.name, labparts.RoleClient, pods[i].Spec.NodeName, s.feed.receive)
+			clients[i].conn, err = labparts.Dial(ctx, cluster, s.namespace.name, labparts.RoleClient, c.node(), s.feed.receive)
 			return err
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		clients.close()
+		return err
+	}
+	s.clients = clients
+	for _, c := range clients {
+		s.performers[c.node()] = perform.Client{Conn: c.conn, Container: c.container()}
+	}
+	return nil
+}
+
+// clientPod reads the pod of client i, and creates it if there is none.
+func (s *stage) clientPod(ctx context.Context, i int) (*corev1.Pod, error) {
+	cluster, name := s.session.cluster, fmt.Sprintf("client-%d", i)
+	pod, err := cluster.Client.CoreV1().Pods(s.namespace.name).Get(ctx, name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		return pod, err
+	}
+	pod = &corev1.Pod{ObjectMeta: labparts.Meta(s.namespace.name, name), Spec: s.clientSpec(cluster.Nodes[i].Name)}
+	pod.Labels[labparts.RoleLabel] = labparts.RoleClient
+	return pod, cluster.Apply(ctx, pod)
 }
 
 // traffic is what client i sends. The clients' requests are spread evenly over a period.
@@ -144,8 +150,8 @@ func (s *stage) timeForTraffic() time.Duration {
 }
 
 // settleAfter lets the traffic flow for a while, and returns a stamp once every request begun before it has ended.
-func (s *stage) settleAfter(ctx context.Context, d time.Duration) (float64, error) {
-	if err := wait.For(ctx, d); err != nil {
+func (s *stage) settleAfter(ctx context.Context, d time.Duration, why string) (float64, error) {
+	if err := wait.Out(ctx, d, why); err != nil {
 		return 0, err
 	}
 	now, err := s.session.now(ctx)
@@ -163,6 +169,7 @@ func (s *stage) settleAfter(ctx context.Context, d time.Duration) (float64, erro
 func callEach[A, R any](ctx context.Context, limit time.Duration, conns map[string]*wire.Conn, method wire.Method[A, R], args func(node string) A) (map[string]R, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s", limit))
 	defer cancel()
+	defer wait.Begin(ctx, limit, fmt.Sprintf("a part of the lab has not answered the order %q", method)).End()
 	results := map[string]R{}
 	var mu sync.Mutex
 	var group errgroup.Group

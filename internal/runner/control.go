@@ -14,44 +14,60 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// controlFor is how long a user's workload gets traffic with no fault.
+// controlFor is how long a workload gets traffic with no fault.
 const controlFor = 2 * time.Second
 
-// control makes sure that a user's workload serves the traffic with no fault.
+// control makes sure that a workload serves the traffic with no fault.
 // Otherwise its failures would be put down to the fault.
 type control struct{ *stage }
 
 func (c control) run(ctx context.Context) error {
-	if err := c.way.learn(ctx); err != nil || c.builtIn() {
+	if err := c.way.learn(ctx); err != nil {
 		return err
 	}
-	if warmup := c.cell.Spec.Workload.Warmup; warmup > 0 {
-		c.report("warming up for " + warmup.String())
-		if err := wait.For(ctx, warmup.Std()); err != nil {
-			return err
+	if !c.builtIn() {
+		if warmup := c.cell.Spec.Workload.Warmup; warmup > 0 {
+			c.report("warming up for " + warmup.String())
+			if err := wait.Out(ctx, warmup.Std(), "the workload is warming up"); err != nil {
+				return err
+			}
 		}
+		c.report("control: traffic with no fault")
 	}
-	c.report("control: traffic with no fault")
 	if err := c.flushHandshakes(ctx); err != nil {
 		return err
 	}
-	c.feed.begin()
-	start, startErr := c.session.now(ctx)
-	end, err := c.settleAfter(ctx, max(controlFor, c.timeForTraffic()))
-	run, _ := c.feed.end(record.Closing{}) // nothing was opened, so nothing is written
-	if err := cmp.Or(startErr, err); err != nil {
+	trouble, err := c.sample(ctx)
+	// The lab's own parts have only just started, and a busy moment of the host passes. An overload lasts.
+	if trouble != nil && (c.builtIn() || trouble.late) {
+		trouble, err = c.sample(ctx)
+	}
+	if trouble == nil || c.builtIn() && trouble.rare { // a cell may set up a race on purpose
 		return err
 	}
-	requests := slices.DeleteFunc(run.Requests, func(r lines.Request) bool { return r.T < start || r.T > end })
-	trouble := assessControl(requests, c.cell.Spec.Clients.Timeout.Std())
-	if trouble == nil {
-		return nil
-	}
 	return c.explainControl(ctx, trouble)
+}
+
+// sample lets the traffic flow for a while, and returns nil if all went well.
+func (c control) sample(ctx context.Context) (*controlTrouble, error) {
+	length := controlFor
+	if !c.builtIn() { // its pods may differ
+		length = max(length, c.timeForTraffic())
+	}
+	c.feed.begin()
+	start, startErr := c.session.now(ctx)
+	end, err := c.settleAfter(ctx, length, "the control is under way")
+	run, _ := c.feed.end(record.Closing{}) // nothing was opened, so nothing is written
+	if err := cmp.Or(startErr, err); err != nil {
+		return nil, err
+	}
+	requests := slices.DeleteFunc(run.Requests, func(r lines.Request) bool { return r.T < start || r.T > end })
+	return assessControl(requests, c.cell.Spec.Clients.Timeout.Std()), nil
 }
 
 // controlTrouble is what went wrong with no fault.
@@ -61,6 +77,10 @@ type controlTrouble struct {
 	node string
 	// slow says that requests were answered late or not at all, and none wrongly.
 	slow bool
+	// late says that the clients themselves fell behind their rate.
+	late bool
+	// rare says that fewer than one request in twenty failed.
+	rare bool
 }
 
 // assessControl returns nil if the workload kept up. Besides failures it looks for a queue
@@ -81,7 +101,7 @@ func assessControl(requests []lines.Request, timeout time.Duration) *controlTrou
 		}
 		return &controlTrouble{
 			summary: fmt.Sprintf("%d of %d requests failed (%s)", failures, len(requests), strings.Join(counts, ", ")),
-			node:    node, slow: outcomes[lines.Timeout] == failures,
+			node:    node, slow: outcomes[lines.Timeout] == failures, rare: 20*failures < len(requests),
 		}
 	}
 	if len(requests) < 3 {
@@ -94,6 +114,13 @@ func assessControl(requests []lines.Request, timeout time.Duration) *controlTrou
 		return &controlTrouble{
 			summary: fmt.Sprintf("the median latency rose from %.0f ms to %.0f ms", first, last),
 			node:    requests[0].Node, slow: true,
+		}
+	}
+	// The judge would void every such run.
+	if late := slices.DeleteFunc(slices.Clone(requests), func(r lines.Request) bool { return r.Late <= judge.Noise }); len(late) > len(requests)/4 {
+		return &controlTrouble{
+			summary: fmt.Sprintf("%d of %d requests left over %.0f ms late", len(late), len(requests), judge.Noise),
+			node:    late[0].Node, late: true,
 		}
 	}
 	return nil
@@ -122,8 +149,14 @@ func (c control) explainControl(ctx context.Context, trouble *controlTrouble) er
 		return err
 	}
 	name := c.workload.Ref()
+	if c.builtIn() {
+		name = "the built-in server"
+	}
 	switch {
-	case answer.Outcome == lines.OK && trouble.slow:
+	case trouble.late:
+		return fmt.Errorf("the host is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or free some CPU",
+			c.cell.Spec.Clients.Rate, len(c.clients), trouble.summary)
+	case answer.Outcome == lines.OK && (trouble.slow || c.builtIn()):
 		return fmt.Errorf("%s is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or raise --timeout if it is only slow",
 			name, c.cell.Spec.Clients.Rate, len(c.clients), trouble.summary)
 	case answer.Outcome == lines.OK:

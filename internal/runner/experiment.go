@@ -77,11 +77,11 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 		c.Spec.Seed = int64(rand.Int32()) // small enough for any JSON reader
 	}
 	e := &Experiment{
-		stage:  &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}},
+		stage:  &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}, performers: map[string]perform.Client{}},
 		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
 		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups, noRepeats: options.Command != nil},
 	}
-	for _, step := range []func(context.Context) error{e.deploy, e.focus, e.fit, control{e.stage}.run, e.startRecord} {
+	for _, step := range []func(context.Context) error{e.deploy, e.learnPace, e.prove, e.startRecord} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, e.tearDown(ctx))
 		}
@@ -89,12 +89,25 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 	return e, nil
 }
 
+// prove starts the traffic, and makes sure that it and the fault can work.
+func (e *Experiment) prove(ctx context.Context) error {
+	return e.despiteLosses(ctx, func(ctx context.Context) error {
+		if err := e.focus(ctx, false); err != nil {
+			return err
+		}
+		if err := e.fit(ctx); err != nil {
+			return err
+		}
+		return control{e.stage}.run(ctx)
+	})
+}
+
 // fit makes sure that the fault can work here.
 func (e *Experiment) fit(ctx context.Context) (err error) {
 	scene := perform.Scene{
 		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view, Mesh: e.mesh.Mesh,
-		Agents: e.session.system.Agents, Clients: map[string]perform.Client{},
-		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Command: e.options.Command,
+		Agents: e.session.system.Agents, Clients: e.performers,
+		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Stillness: e.stillness(),
 		Spec: e.cell.Spec, Say: e.report,
 		SoFar: func(now float64) (*record.Header, *record.Run) {
 			return &e.header, e.feed.soFar(record.Closing{End: now})
@@ -103,8 +116,8 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 	if e.dependency != nil {
 		scene.Dependency = new(e.dependency.Scope())
 	}
-	for _, c := range e.clients {
-		scene.Clients[c.node()] = perform.Client{Conn: c.conn, Container: c.container()}
+	if e.options.Command != nil {
+		scene.Command = unguardedCommand{e.options.Command}
 	}
 	if e.fault, err = perform.New(ctx, scene, e.plan); err != nil && ctx.Err() == nil {
 		return unsupported{err}
@@ -114,7 +127,14 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 
 // beginFault lets an autoscaler settle first, so that the record has the replicas as they are at rest.
 func (e *Experiment) beginFault(ctx context.Context) (*cell.Autoscaler, error) {
-	autoscaler, err := e.fault.Begin(ctx)
+	if !e.traits.Autoscales() {
+		return nil, nil
+	}
+	var autoscaler *cell.Autoscaler
+	err := e.guarded(ctx, "", func(ctx context.Context) (err error) {
+		autoscaler, err = e.fault.Begin(ctx)
+		return err
+	})
 	if err != nil || autoscaler == nil {
 		return nil, err
 	}
@@ -171,22 +191,26 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 // Step does one run. After an error, only Finish may follow.
 func (e *Experiment) Step(ctx context.Context) error {
 	began := time.Now()
-	if err := e.focus(ctx); err != nil {
-		return err
-	}
-	run, err := (&trial{Experiment: e}).run(ctx)
+	t := &trial{Experiment: e}
+	run, err := t.run(ctx)
 	if err != nil {
-		return err
+		return errors.Join(err, t.restore(ctx))
 	}
 	e.lastRun = run
-	e.count(judge.Assess(history.New(&e.header, run)), time.Since(began))
-	return nil
+	e.tally.stuck = run.Unrecovered != nil
+	counted := e.announce(judge.Assess(history.New(&e.header, run)))
+	err = t.restore(ctx)
+	e.tally.add(counted, time.Since(began))
+	return err
 }
 
-func (e *Experiment) count(run judge.Assessment, took time.Duration) {
+// announce says how a run went, and reports whether it counts.
+func (e *Experiment) announce(run judge.Assessment) bool {
 	name := fmt.Sprintf("run %d of %d", e.tally.counted+1, e.tally.runs)
 	outcome := fmt.Sprintf("%s of %s failed", words.Decimal(float64(run.Failures)), words.Plural(run.Requests, "request"))
 	switch {
+	case e.tally.stuck:
+		outcome += ", and " + e.workload.Ref() + " did not recover: " + e.lastRun.Unrecovered.What
 	case run.Warmup:
 		name = "warm-up"
 	case !run.Counted():
@@ -195,10 +219,10 @@ func (e *Experiment) count(run judge.Assessment, took time.Duration) {
 		outcome += fmt.Sprintf("; %s: %s", judge.MeasureOf(e.header.Cell.Spec.Expect).Name, run.Check.Value.Number())
 	}
 	e.report(name + ": " + outcome)
-	e.tally.add(run.Counted(), took)
+	return run.Counted()
 }
 
-// Done reports whether the experiment has its runs, or has lost too many to go on.
+// Done reports whether the experiment has its runs, or cannot go on.
 func (e *Experiment) Done() bool { return e.tally.done() }
 
 // Header returns that of the record.
@@ -240,10 +264,10 @@ func (e *Experiment) putBack(ctx context.Context) error {
 	switch {
 	case err != nil || e.builtIn() || e.writer == nil: // with no record, there was no run
 		return err
-	case ctx.Err() == nil:
+	case ctx.Err() == nil && !e.tally.stuck:
 		return e.awaitWorkloads(ctx)
 	case rolling:
-		// Someone who interrupted the lab will wait only so long, and the rollout ends by itself.
+		// After an interrupt or a workload that is stuck, people will wait only so long, and the rollout goes on by itself.
 		e.report("rolling " + e.workload.Ref() + " back")
 		brief, cancel := context.WithTimeout(cleanup, rollBackLimit)
 		defer cancel()

@@ -20,15 +20,15 @@ type followers struct {
 func (f *followers) start(follow func(life context.Context)) { f.running.Go(func() { follow(f.life) }) }
 
 // focus turns the watcher and the agents to this stage and starts its traffic, in place of any other's.
-func (s *stage) focus(ctx context.Context) error {
+// Unless the workload is still under a fault, the traffic waits for its routes.
+func (s *stage) focus(ctx context.Context, underFault bool) error {
 	session := s.session
 	if other := session.focus.Load(); other == s {
 		return nil
 	} else if other != nil {
 		other.blur()
-		if _, err := callAll(ctx, other.clients.conns(), wire.Pause, wire.None{}); err != nil {
-			return err
-		}
+		// A client that is lost sends nothing, and its own stage replaces it.
+		_, _ = callEach(ctx, lostAfter, other.clients.conns(), wire.Pause, func(string) wire.None { return wire.None{} })
 	}
 	// Stop the old watches first, so that none of their lines reaches this view.
 	if err := session.watch(ctx, nil, wire.Service{}); err != nil {
@@ -44,13 +44,14 @@ func (s *stage) focus(ctx context.Context) error {
 	if err := errors.Join(keepTold(ctx, s, wire.Track, s.containersOn), s.way.follow(ctx)); err != nil {
 		return err
 	}
-	return s.startTraffic(ctx)
+	return s.startTraffic(ctx, underFault)
 }
 
 func (s *stage) blur() {
-	s.followers.cancel()
-	s.followers.running.Wait()
-	s.session.focus.CompareAndSwap(s, nil)
+	if s.session.focus.CompareAndSwap(s, nil) {
+		s.followers.cancel()
+		s.followers.running.Wait()
+	}
 }
 
 // scopes are the pods and Services that the watcher follows.
@@ -77,13 +78,15 @@ func (s *Session) watch(ctx context.Context, scopes []wire.Scope, service wire.S
 }
 
 // startTraffic waits for the routes first: a connect that finds none would leave a stale entry, or a long back-off.
-func (s *stage) startTraffic(ctx context.Context) error {
+func (s *stage) startTraffic(ctx context.Context, underFault bool) error {
 	missing := s.rest().missingRoutes
 	if s.course.discovery != nil {
 		missing = s.rest().missingEndpoints // the clients learn of the pods only once they have started
 	}
-	if err := s.await(ctx, s.readyTimeout(), missing); err != nil {
-		return err
+	if !underFault {
+		if err := s.await(ctx, s.readyTimeout(), missing); err != nil {
+			return err
+		}
 	}
 	if err := s.lookUpMethod(ctx); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -30,7 +31,9 @@ type holds struct {
 // hold opens the requests, and releases each at its pod's stop signal.
 func (s *stage) hold(ctx context.Context, since float64, replicas []record.Replica, dying []*lines.Pod) (*holds, error) {
 	h := &holds{stage: s, client: s.clients[0].conn, since: since}
-	ctx, h.cancel = context.WithCancel(ctx)
+	var watching context.Context
+	watching, h.cancel = context.WithCancel(ctx)
+	defer wait.Begin(ctx, orderLimit, "a client is opening a slow request on each pod that will stop").End()
 	for _, replica := range replicas {
 		if !slices.ContainsFunc(dying, func(pod *lines.Pod) bool { return pod.Name == replica.Pod }) {
 			continue
@@ -41,20 +44,20 @@ func (s *stage) hold(ctx context.Context, since float64, replicas []record.Repli
 		h.replicas = append(h.replicas, replica)
 	}
 	for _, replica := range h.replicas {
-		h.waiting.Go(func() { h.releaseWhenDue(ctx, replica) })
+		h.waiting.Go(func() { h.releaseWhenDue(ctx, watching, replica) })
 	}
 	return h, nil
 }
 
-func (h *holds) releaseWhenDue(ctx context.Context, replica record.Replica) {
+func (h *holds) releaseWhenDue(ctx, watching context.Context, replica record.Replica) {
 	var signal *float64
-	err := h.stage.feed.view.Await(ctx, func(state *observed.State) (due bool) {
+	err := h.stage.feed.view.Await(watching, func(state *observed.State) (due bool) {
 		signal, due = h.due(state, replica)
 		return due
 	})
 	if err == nil {
 		// Once begun, the release is worth its line even if the run is ending.
-		release, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseLimit)
+		release, cancel := context.WithTimeout(ctx, releaseLimit)
 		defer cancel()
 		_, _ = wire.Call(release, h.client, wire.Release, wire.Releasing{Pod: replica.Pod, Signal: signal}) // no line reads as not tested
 	}
@@ -72,8 +75,9 @@ func (h *holds) due(state *observed.State, replica record.Replica) (signalled *f
 }
 
 // finish waits for the releases under way. Call it before the run ends.
-func (h *holds) finish() {
+func (h *holds) finish(ctx context.Context) {
 	if h != nil {
+		defer wait.Begin(ctx, releaseLimit, "a slow request on a stopping pod has not ended").End()
 		h.cancel()
 		h.waiting.Wait()
 	}

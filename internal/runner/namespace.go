@@ -27,6 +27,8 @@ type namespace struct {
 	granted []string
 }
 
+var deleteSoon = metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}
+
 func (n *namespace) object() undo.Object { return undo.Object{Kind: undo.NamespaceKind, Name: n.name} }
 
 func (n *namespace) create(ctx context.Context, member membership) error {
@@ -71,7 +73,7 @@ func (n *namespace) grantWatch(ctx context.Context, pools []wire.Scope) error {
 // remove is ahead of the namespace controller, which starts five seconds
 // later: its changes to the Services would fall into the next cell's first run.
 func (n *namespace) remove(ctx context.Context) error {
-	client, now := n.session.cluster.Client, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}
+	client := n.session.cluster.Client
 	// The namespace's deletion catches whatever fails here.
 	for _, name := range []string{cell.ServerName, redisName} {
 		_ = client.CoreV1().Services(n.name).Delete(ctx, name, metav1.DeleteOptions{})
@@ -79,7 +81,7 @@ func (n *namespace) remove(ctx context.Context) error {
 	_ = client.AppsV1().Deployments(n.name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 	_ = client.AppsV1().ReplicaSets(n.name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 	_ = client.CoreV1().ReplicationControllers(n.name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
-	_ = client.CoreV1().Pods(n.name).DeleteCollection(ctx, now, metav1.ListOptions{})
+	_ = client.CoreV1().Pods(n.name).DeleteCollection(ctx, deleteSoon, metav1.ListOptions{})
 	for _, granted := range n.granted {
 		_ = client.RbacV1().RoleBindings(granted).Delete(ctx, n.name, metav1.DeleteOptions{})
 		_ = client.RbacV1().Roles(granted).Delete(ctx, n.name, metav1.DeleteOptions{})

@@ -2,8 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -18,9 +16,6 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
-
-// calmFor is how long no request must have failed, in milliseconds.
-const calmFor = 1000
 
 // rest is the state in which a run starts and ends. Its checks say what is still missing, or nothing.
 type rest struct {
@@ -49,12 +44,19 @@ func (r rest) missing(state *observed.State) string {
 	return cmp.Or(r.missingRoutes(state), r.missingTraffic(state))
 }
 
-// missingEndpoints checks the nodes, the pods and the EndpointSlices.
-func (r rest) missingEndpoints(state *observed.State) string {
+func (r rest) missingNodes(state *observed.State) string {
 	for _, node := range r.nodes {
 		if seen := state.Nodes[node]; seen == nil || !seen.Ready {
 			return fmt.Sprintf("node %s is not ready", node)
 		}
+	}
+	return ""
+}
+
+// missingEndpoints checks the nodes, the pods and the EndpointSlices.
+func (r rest) missingEndpoints(state *observed.State) string {
+	if missing := r.missingNodes(state); missing != "" {
+		return missing
 	}
 	if r.dependency != nil {
 		if missing := missingPods(state, r.dependency, r.dependency.Replicas); missing != "" {
@@ -103,7 +105,7 @@ func (r rest) staleRoutes(state *observed.State) string {
 func (r rest) missingTraffic(state *observed.State) string {
 	for _, node := range r.clients {
 		switch traffic, routes := state.Clients[node], r.routesOf(state, node); {
-		case traffic.LastFailure > 0 && traffic.LastSuccess < traffic.LastFailure+calmFor:
+		case traffic.Failing():
 			return fmt.Sprintf("requests from node %s still fail (%s)", node, traffic.LastOutcome)
 		case routes == nil || traffic.LastSuccess < routes.T:
 			return fmt.Sprintf("no request from node %s has succeeded yet", node)
@@ -196,29 +198,3 @@ func (r rest) proxyIdleAt(state *observed.State, minSyncPeriod time.Duration) fl
 func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func duration(millis float64) time.Duration { return time.Duration(millis * float64(time.Millisecond)) }
-
-// errNoRest marks a wait for rest that ran out.
-var errNoRest = errors.New("the workload did not come to rest")
-
-// await waits until nothing is missing. After limit, the error says what still was.
-func (s *stage) await(ctx context.Context, limit time.Duration, missing func(*observed.State) string) error {
-	bounded, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	var last string
-	err := s.feed.view.Await(bounded, func(state *observed.State) bool {
-		last = missing(state)
-		return last == ""
-	})
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w in %s: %s", errNoRest, limit, last)
-	}
-	return err
-}
-
-// passable drops the error of a wait that ran out.
-func passable(err error) error {
-	if errors.Is(err, errNoRest) {
-		return nil
-	}
-	return err
-}

@@ -34,6 +34,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // cleanupLimit bounds the undoing that follows an error or an interrupt.
@@ -51,6 +52,8 @@ type Session struct {
 	about    record.Cluster
 	istio    *mesh.Installation // nil without one
 	progress func(string)
+	// deafen ends the listening for an interrupt.
+	deafen func()
 	// focus is the stage whose Service the agents and the watcher follow.
 	focus atomic.Pointer[stage]
 }
@@ -59,6 +62,7 @@ type Session struct {
 // left. The note tells a second lab what this one is doing. Use the returned
 // context, which ends if the claim is lost, and Close the session.
 func Open(ctx context.Context, kind *kube.Cluster, note string, progress func(string)) (*Session, context.Context, error) {
+	ctx = wait.Narrated(ctx, progress)
 	if err := doctor.Quick(ctx, kind); err != nil {
 		return nil, nil, err
 	}
@@ -76,15 +80,16 @@ func open(ctx context.Context, kind *kube.Cluster, load imageLoader, note string
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx, claim, err := store.Acquire(ctx, fmt.Sprintf("%s (process %d)", note, os.Getpid()), progress)
+	held, claim, err := store.Acquire(ctx, fmt.Sprintf("%s (process %d)", note, os.Getpid()), progress)
 	if err != nil {
 		return nil, nil, err
 	}
 	s := &Session{cluster: kind, claim: claim, progress: progress}
-	if err := s.start(ctx, load); err != nil {
+	s.deafen = s.answerInterrupt(ctx, store)
+	if err := s.start(held, load); err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}
-	return s, ctx, nil
+	return s, held, nil
 }
 
 func (s *Session) start(ctx context.Context, load imageLoader) (err error) {
@@ -102,14 +107,48 @@ func (s *Session) start(ctx context.Context, load imageLoader) (err error) {
 	if err != nil {
 		return err
 	}
-	healed, err := perform.Heal(ctx, s.claim, s.system.Agents)
-	for _, what := range healed {
-		s.progress("left by an earlier lab: " + what)
-	}
-	if err != nil {
+	if err := s.heal(ctx, "left by an earlier lab: "); err != nil {
 		return err
 	}
 	return s.describe(ctx)
+}
+
+// heal undoes all that is in force. An agent that is out of reach ends its own faults.
+func (s *Session) heal(ctx context.Context, prefix string) error {
+	agents := maps.Clone(s.system.Agents)
+	maps.DeleteFunc(agents, func(_ string, agent *wire.Conn) bool { return !agent.Health().DownSince.IsZero() })
+	ctx, cancel := context.WithTimeout(ctx, cleanupLimit)
+	defer cancel()
+	defer wait.Begin(ctx, cleanupLimit, "some changes are not undone yet").End()
+	healed, err := perform.Heal(ctx, s.claim, agents)
+	for _, what := range healed {
+		s.progress(prefix + what)
+	}
+	return err
+}
+
+// answerInterrupt says at once that an interrupt was heard, and what will be undone. It returns a way to stop listening.
+func (s *Session) answerInterrupt(ctx context.Context, store *undo.Store) (stop func()) {
+	answered := make(chan struct{})
+	unheard := context.AfterFunc(ctx, func() {
+		defer close(answered)
+		what := "the lab's changes"
+		if stage := s.focus.Load(); stage != nil {
+			what = stage.cell.Spec.Fault.Kind + " and the lab's other changes"
+		}
+		s.progress("interrupted: undoing " + what)
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		entries, _ := store.Entries(brief) // the undoing reports an API server that fails
+		for _, entry := range slices.Backward(entries) {
+			s.progress("to undo: " + entry.String())
+		}
+	})
+	return func() {
+		if !unheard() {
+			<-answered
+		}
+	}
 }
 
 // Cluster returns the cluster that the session holds.
@@ -123,8 +162,10 @@ func (s *Session) About() record.Cluster { return s.about }
 
 // Close undoes every change that is still stored, and frees the cluster.
 func (s *Session) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), cleanupLimit)
+	s.deafen()
+	ctx, cancel := context.WithTimeout(wait.Narrated(context.Background(), s.progress), cleanupLimit)
 	defer cancel()
+	defer wait.Begin(ctx, cleanupLimit, "some changes are not undone yet").End()
 	if s.system != nil {
 		s.system.Close()
 	}
@@ -135,6 +176,7 @@ func (s *Session) Close() error {
 func (s *Session) now(ctx context.Context) (float64, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, orderLimit, errors.New("the watcher does not answer"))
 	defer cancel()
+	defer wait.Begin(ctx, orderLimit, "the lab's watcher has not answered").End()
 	return wire.Call(ctx, s.system.Watcher, wire.Now, wire.None{})
 }
 

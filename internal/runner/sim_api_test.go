@@ -7,13 +7,17 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 )
 
 // objectKey names an object of the simulated API server. With no name it stands for a collection.
@@ -88,17 +92,13 @@ func (s *sim) serve(request *http.Request, body []byte) []byte {
 	case request.Method == http.MethodGet && key.name != "":
 		return s.objects[key].raw
 	case request.Method == http.MethodGet:
-		byLabel, _ := labels.Parse(query.Get("labelSelector"))
-		byField := fields.ParseSelectorOrDie(query.Get("fieldSelector"))
 		var items [][]byte
-		for _, found := range s.within(key) {
-			if object := s.objects[found]; byLabel.Matches(labels.Set(object.Metadata.Labels)) && byField.Matches(fields.Set{"spec.nodeName": object.Spec.NodeName}) {
-				items = append(items, object.raw)
-			}
+		for _, found := range s.selected(key, query) {
+			items = append(items, s.objects[found].raw)
 		}
 		return fmt.Appendf(nil, `{"items":[%s]}`, bytes.Join(items, []byte(",")))
 	case request.Method == http.MethodDelete:
-		for _, found := range s.within(key) {
+		for _, found := range s.selected(key, query) {
 			s.deleted(found)
 		}
 		return []byte(`{"apiVersion":"v1","kind":"Status","status":"Success"}`)
@@ -130,6 +130,15 @@ func (s *sim) within(wanted objectKey) []objectKey {
 	return keys
 }
 
+func (s *sim) selected(wanted objectKey, query url.Values) []objectKey {
+	byLabel, _ := labels.Parse(query.Get("labelSelector"))
+	byField := fields.ParseSelectorOrDie(query.Get("fieldSelector"))
+	return slices.DeleteFunc(s.within(wanted), func(key objectKey) bool {
+		object := s.objects[key]
+		return !byLabel.Matches(labels.Set(object.Metadata.Labels)) || !byField.Matches(fields.Set{"spec.nodeName": object.Spec.NodeName})
+	})
+}
+
 func (s *sim) deleted(key objectKey) {
 	if key.resource == "pods" && key.namespace == shopName {
 		s.shop.stop(s.shop.named(key.name))
@@ -138,6 +147,9 @@ func (s *sim) deleted(key objectKey) {
 	if part := s.parts[key]; part != nil {
 		part.kill()
 		delete(s.parts, key)
+		if part.role != labparts.RoleClient { // it has a controller
+			s.after(s.between(time.Second, s.slowestController), func() { s.addPart(partPod(part.role, part.node)) })
+		}
 	}
 	delete(s.objects, key)
 }

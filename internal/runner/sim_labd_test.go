@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -35,6 +36,12 @@ type labd struct {
 	server *wire.Server
 	// active says that it has been told to watch, to observe or to send.
 	active bool
+	// stalledUntil is when the process runs again.
+	stalledUntil time.Time
+	// backlog is what it will then see, and stamp late.
+	backlog []lines.Line
+	// cuts end its streams.
+	cuts []context.CancelFunc
 	// stopTraffic is a client's.
 	stopTraffic context.CancelFunc
 }
@@ -127,11 +134,44 @@ func (p *part) kill() {
 	}
 }
 
+func (p *part) stall(d time.Duration) {
+	p.labd.stalledUntil = time.Now().Add(d)
+	p.after(d, func() { p.observe() })
+}
+
+func (p *part) awaitRunning(ctx context.Context, l *labd) {
+	p.mu.Lock()
+	left := time.Until(l.stalledUntil)
+	p.mu.Unlock()
+	if left > 0 {
+		_ = wait.For(ctx, left)
+	}
+}
+
+// restart kills the process, and has the kubelet start another after a while.
+func (p *part) restart(after time.Duration) {
+	p.kill()
+	setReady(p.pod, false)
+	p.store("pods", p.pod)
+	p.after(after, func() {
+		if p.partOn(p.role, p.node) == p {
+			p.start()
+		}
+	})
+}
+
+func (p *part) deletePod() { p.deleted(objectKey{"pods", p.pod.Namespace, p.pod.Name}) }
+
 // observe emits lines if the part is there and has been told to.
 func (p *part) observe(seen ...lines.Line) {
 	if p == nil || p.labd == nil || !p.labd.active {
 		return
 	}
+	if l := p.labd; time.Now().Before(l.stalledUntil) {
+		l.backlog = append(l.backlog, seen...)
+		return
+	}
+	seen, p.labd.backlog = append(p.labd.backlog, seen...), nil
 	for _, line := range seen {
 		line.Header().T = p.now()
 		p.labd.log.Emit(line)
@@ -158,10 +198,12 @@ func (p *part) startTraffic(traffic wire.Traffic) (none wire.None) {
 	l.active = true
 	go func() {
 		for n := 0; wait.For(flowing, duration(1000/traffic.Clients.Rate)) == nil; n++ {
+			due := time.Now()
+			p.awaitRunning(flowing, l)
 			p.mu.Lock()
 			if p.labd == l && l.active {
 				backend, outcome := p.shop.answer(n)
-				p.observe(&lines.Request{Duration: 1, Outcome: outcome, Client: p.pod.Name, Node: p.node, Backend: backend})
+				p.observe(&lines.Request{Duration: 1, Late: millis(time.Since(due)), Outcome: outcome, Client: p.pod.Name, Node: p.node, Backend: backend})
 			}
 			p.mu.Unlock()
 		}
@@ -179,8 +221,13 @@ func (s *sim) exec(_ context.Context, namespace, pod, _ string, _ ...string) (io
 	}
 	life, end := context.WithCancel(p.labd.life)
 	orders, replies := make(chan []byte, 256), make(chan []byte, 256)
-	go p.labd.server.Serve(life, &pipe{life: life, end: end, in: orders, out: replies})
-	return &pipe{life: life, end: end, in: replies, out: orders, from: p}, nil
+	l := p.labd
+	l.cuts = append(l.cuts, end)
+	go l.server.Serve(life, &pipe{life: life, end: end, in: orders, out: replies, pass: func(order []byte) []byte {
+		p.awaitRunning(life, l)
+		return order
+	}})
+	return &pipe{life: life, end: end, in: replies, out: orders, pass: p.pass}, nil
 }
 
 // pipe is one end of a stream. It has a buffer, as a socket does, and carries whole messages.
@@ -189,8 +236,8 @@ type pipe struct {
 	end     context.CancelFunc
 	in, out chan []byte
 	unread  []byte
-	// from is set on the plugin's end.
-	from *part
+	// pass sees each message before it is read.
+	pass func([]byte) []byte
 }
 
 func (p *pipe) Read(into []byte) (int, error) {
@@ -202,9 +249,7 @@ func (p *pipe) Read(into []byte) (int, error) {
 		if p.life.Err() != nil {
 			return 0, io.EOF
 		}
-		if p.from != nil {
-			p.unread = p.from.pass(p.unread)
-		}
+		p.unread = p.pass(p.unread)
 	}
 	n := copy(into, p.unread)
 	p.unread = p.unread[n:]

@@ -29,8 +29,12 @@ const (
 	sound conduct = "sound"
 	// lossy pods close their port before the nodes stop sending to them.
 	lossy conduct = "lossy"
+	// lossyOnce is lossy at the first stop, and sound after that.
+	lossyOnce conduct = "lossy once"
 	// neverReady is sound, except that no new pod becomes ready.
 	neverReady conduct = "never ready"
+	// slowToMend fails every request for 45 s from each stop on, with all its pods ready.
+	slowToMend conduct = "slow to mend"
 	// staysBroken fails every request from the first stop on, with all its pods ready.
 	staysBroken conduct = "stays broken"
 )
@@ -46,8 +50,9 @@ type shop struct {
 	backends []*replica
 	// published numbers the changes, and synced is the latest that the rules have.
 	published, synced int
-	// stops counts the pods that were told to stop, and failed the requests that failed.
-	stops, failed int
+	// stops counts the pods that were told to stop, and stopped is when the last was.
+	stops   int
+	stopped time.Time
 }
 
 type replica struct {
@@ -57,7 +62,7 @@ type replica struct {
 
 func newShop(s *sim, conduct conduct) *shop {
 	w := &shop{sim: s, conduct: conduct}
-	w.deployment = deployment(shopName, shopName, shopReplicas, corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "shop"}}})
+	w.deployment = deployment(shopName, shopName, shopReplicas, corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(2)), Containers: []corev1.Container{{Name: "app", Image: "shop"}}})
 	w.deployment.TypeMeta = metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}
 	frontend := service(shopName, shopName, 80, shopPort)
 	frontend.Spec.ClusterIP = "10.96.0.9"
@@ -101,8 +106,8 @@ func (w *shop) stop(pod *replica) {
 	if pod.Deleting {
 		return
 	}
-	w.stops++
-	pod.Type, pod.Deleting, pod.listening = "MODIFIED", true, pod.listening && w.conduct != lossy
+	w.stops, w.stopped = w.stops+1, time.Now()
+	pod.Type, pod.Deleting, pod.listening = "MODIFIED", true, pod.listening && w.conduct != lossy && (w.conduct != lossyOnce || w.stops > 1)
 	w.publish(pod)
 	w.after(2*rulesLag, func() {
 		pod.Type, pod.Ready, pod.listening = "DELETED", false, false
@@ -195,11 +200,10 @@ func (w *shop) answer(n int) (backend string, outcome lines.Outcome) {
 	switch pod := w.backends[n%len(w.backends)]; {
 	case !pod.listening:
 		outcome = lines.Refused
-	case w.conduct == staysBroken && w.stops > 0:
+	case w.stops > 0 && (w.conduct == staysBroken || w.conduct == slowToMend && time.Since(w.stopped) < 45*time.Second):
 		backend, outcome = pod.Name, "503"
 	default:
 		return pod.Name, lines.OK
 	}
-	w.failed++
 	return backend, outcome
 }

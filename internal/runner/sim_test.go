@@ -22,6 +22,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -29,8 +30,9 @@ import (
 // API server (sim_api_test.go), the lab's parts (sim_labd_test.go) and one workload (sim_shop_test.go).
 // It proves the runner's logic. That a fault or an observation works is for the e2e tests to show.
 type sim struct {
-	t     *testing.T
-	began time.Time
+	t      *testing.T
+	began  time.Time
+	record string
 
 	// mu guards all of the simulation.
 	mu      sync.Mutex
@@ -39,6 +41,8 @@ type sim struct {
 	parts   map[objectKey]*part
 	shop    *shop
 	said    []message
+	// slowestController bounds the time in which a deleted agent or watcher is replaced.
+	slowestController time.Duration
 }
 
 // message is something that the lab told its user.
@@ -52,7 +56,7 @@ const simImage = "labd:sim"
 var simNodes = []string{"plane", "worker"}
 
 func newSim(t *testing.T, seed uint64, conduct conduct) *sim {
-	s := &sim{t: t, began: time.Now(), random: rand.New(rand.NewPCG(seed, 1)), objects: map[objectKey]storedObject{}, parts: map[objectKey]*part{}}
+	s := &sim{t: t, record: filepath.Join(t.TempDir(), "record.jsonl"), slowestController: 8 * time.Second, began: time.Now(), random: rand.New(rand.NewPCG(seed, 1)), objects: map[objectKey]storedObject{}, parts: map[objectKey]*part{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.store("configmaps", &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-proxy"}})
@@ -78,6 +82,10 @@ func (s *sim) nodes() (nodes []corev1.Node) {
 // now is the cluster's clock, which has run for a while.
 func (s *sim) now() float64 { return 1e6 + millis(time.Since(s.began)) }
 
+func (s *sim) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(s.random.Int64N(int64(most-least)))
+}
+
 // after does something to the simulation later.
 func (s *sim) after(d time.Duration, do func()) {
 	time.AfterFunc(d, func() {
@@ -93,6 +101,17 @@ func (s *sim) say(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.said = append(s.said, message{time.Since(s.began), text})
+}
+
+// longestSilence is the longest time until now in which the lab said nothing.
+func (s *sim) longestSilence() (longest time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var last time.Duration
+	for _, m := range append(s.said, message{at: time.Since(s.began)}) {
+		longest, last = max(longest, m.at-last), m.at
+	}
+	return longest
 }
 
 func (s *sim) transcript() string {
@@ -117,10 +136,10 @@ func shopCell(kind string, runs int) cell.Cell {
 func (s *sim) open(ctx context.Context) (*Session, context.Context, error) {
 	config := &restclient.Config{Host: "http://sim.invalid", Transport: s, QPS: -1, ContentConfig: restclient.ContentConfig{ContentType: "application/json"}}
 	cluster := &kube.Cluster{Client: kubernetes.NewForConfigOrDie(config), Config: config, Exec: s.exec, Context: "sim", Nodes: s.nodes()}
-	return open(ctx, cluster, func(context.Context, []corev1.Node, func(string)) (string, error) { return simImage, nil }, "a test", s.say)
+	return open(wait.Narrated(ctx, s.say), cluster, func(context.Context, []corev1.Node, func(string)) (string, error) { return simImage, nil }, "a test", s.say)
 }
 
-func (s *sim) options() Options { return Options{Record: filepath.Join(s.t.TempDir(), "record.jsonl")} }
+func (s *sim) options() Options { return Options{Record: s.record} }
 
 // run does what a command does with one cell.
 func (s *sim) run(ctx context.Context, c cell.Cell) (*analysis.Result, error) {

@@ -15,8 +15,10 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/doctor"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -36,6 +38,10 @@ type stage struct {
 	mesh       membership
 	way        way
 	course     course
+	// pace is that of the workload and its dependency.
+	pace workload.Pace
+	// performers are the clients as the fault knows them, by node. It shares the map, and so follows a replacement.
+	performers map[string]perform.Client
 	// grpc is nil unless the cell names a gRPC method.
 	grpc *wire.GRPCCall
 	// followers is nil until the stage first has the session's focus.
@@ -102,6 +108,22 @@ func (s *stage) deploy(ctx context.Context) (err error) {
 		return err
 	}
 	return s.awaitWorkloads(ctx)
+}
+
+func (s *stage) learnPace(ctx context.Context) error {
+	var all []corev1.Pod
+	for _, w := range []*workload.Workload{s.workload, s.dependency} {
+		if w == nil {
+			continue
+		}
+		pods, err := w.Pods(ctx, s.session.cluster.Client)
+		if err != nil {
+			return err
+		}
+		all = append(all, pods...)
+	}
+	s.pace = workload.PaceOf(all)
+	return nil
 }
 
 func (s *stage) awaitRoom(ctx context.Context) error {
@@ -172,6 +194,7 @@ func (s *stage) clear(ctx context.Context) error {
 	interrupted := ctx.Err() != nil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 	defer cancel()
+	defer wait.Begin(ctx, cleanupLimit, "the lab is removing its clients").End()
 	if s.session.focus.Load() == s {
 		s.blur()
 		s.way.leave(ctx)

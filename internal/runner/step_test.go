@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"testing"
@@ -63,7 +64,11 @@ func TestARunWithAGapIsNotCountedAndIsRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSim(t, 1, sound)
 		e, finish := s.begin("pod-deletion", 1)
-		s.after(time.Second, func() { s.partOn(labparts.RoleClient, "worker").mangleBatch(func([]byte) []byte { return nil }) })
+		s.after(time.Second, func() {
+			s.partOn(labparts.RoleClient, "worker").mangleBatch(func(batch []byte) []byte {
+				return bytes.Replace(batch, []byte(`"t":`), []byte(`"t":"unreadable","was":`), 1)
+			})
+		})
 		if s.step(e); e.Done() || !strings.Contains(s.transcript(), "not counted: the lines of client/worker have a gap") {
 			t.Errorf("the run was counted:\n%s", s.transcript())
 		}

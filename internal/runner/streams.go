@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -33,6 +34,7 @@ func (s *stage) lookUpMethod(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, orderLimit)
 	defer cancel()
+	defer wait.Begin(ctx, orderLimit, "a client is looking up "+clients.GRPCMethod).End()
 	found, err := wire.Call(ctx, s.clients[0].conn, wire.LookUp, query)
 	if err != nil {
 		return fmt.Errorf("cannot call %s: %w", clients.GRPCMethod, err)

@@ -12,6 +12,8 @@ type tally struct {
 	runs, warmups int
 	// noRepeats is for a user's command, which must not run more often than they said.
 	noRepeats bool
+	// stuck says that the workload did not recover from a run, so that no other can start.
+	stuck bool
 	// estimate is that of the whole cell, for use until a run has been timed.
 	estimate time.Duration
 
@@ -22,7 +24,7 @@ type tally struct {
 func (t *tally) warmingUp() bool { return t.warmed < t.warmups }
 
 func (t *tally) done() bool {
-	return t.counted >= t.runs || t.voided > max(2, t.runs/2) || t.noRepeats && t.counted+t.voided >= t.runs
+	return t.stuck || t.counted >= t.runs || t.voided > max(2, t.runs/2) || t.noRepeats && t.counted+t.voided >= t.runs
 }
 
 // index is that of the next run in the record: -1 for a warm-up, and else from 0.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,44 +29,67 @@ type trial struct {
 	held    *holds // nil unless requests are held
 }
 
-// run returns the run as its record has it, and leaves the workload restored.
+// run returns the run as its record has it. Restore must follow.
 func (t *trial) run(ctx context.Context) (_ *record.Run, err error) {
-	if err := t.awaitRest(ctx); err != nil {
+	if err := t.despiteLosses(ctx, t.awaitRest); err != nil {
 		return nil, err
 	}
 	if t.cast, err = t.fault.Cast(t.tally.index()); err != nil {
 		return nil, err
 	}
 	t.feed.begin()
-	err = t.perform(ctx)
-	t.held.finish()
-	if err != nil {
-		t.closing.Void = new("it was cut short: " + err.Error())
-		if ctx.Err() != nil {
-			t.closing.Void = new("it was interrupted")
-		}
-		t.feed.view.Read(func(state *observed.State) { t.closing.End = max(t.closing.End, state.Latest) })
+	if err = t.guarded(ctx, t.cutOff(), t.perform); err != nil {
+		t.closing.Void, t.closing.Unrecovered = new("it was cut short: "+err.Error()), nil
+		t.feed.view.Read(func(state *observed.State) { t.closing.End = max(t.closing.End, t.opening.Start, state.Latest) })
 	}
-	run, writeErr := t.feed.end(t.closing)
-	if errors.Is(err, wire.ErrCut) && ctx.Err() == nil {
-		err = nil // a labd restarted, which spoils this run and no other
+	switch {
+	case err != nil && ctx.Err() != nil:
+		t.closing.Void = new("it was interrupted")
+	case errors.Is(err, errLost): // it spoils this run and no other
+		t.closing.Void, err = new(err.Error()), nil
 		t.blur()
 	}
-	return run, errors.Join(err, writeErr, t.restore(ctx))
+	run, writeErr := t.feed.end(t.closing)
+	return run, errors.Join(err, writeErr)
 }
 
+// cutOff names the node that the fault cuts off, if it does.
+func (t *trial) cutOff() string {
+	if t.traits.LosesNode() {
+		return t.cast.Paused
+	}
+	return ""
+}
+
+// restore ends whatever the fault left in force, however the run ended.
 func (t *trial) restore(ctx context.Context) error {
-	interrupted := ctx.Err() != nil
-	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.patience())
-	defer cancel()
+	if t.cast == nil {
+		return nil
+	}
 	t.phase("restoring")
-	if !interrupted {
-		t.held.dropRest(cleanup)
+	if ctx.Err() == nil {
+		err := t.despiteLosses(ctx, func(ctx context.Context) error {
+			if err := t.focus(ctx, true); err != nil {
+				return err
+			}
+			t.held.dropRest(ctx)
+			return t.cast.Restore(ctx)
+		})
+		if err == nil && t.closing.Unrecovered == nil {
+			return t.awaitWorkloads(ctx)
+		} else if ctx.Err() == nil {
+			return err
+		}
 	}
-	if err := t.cast.Restore(cleanup); err != nil || interrupted {
-		return err
+	// Someone who interrupted the lab will not wait for it to be mended.
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	err := t.guarded(cleanup, t.cutOff(), t.cast.Restore)
+	if errors.Is(err, errLost) {
+		t.report(err.Error() + "; undoing without it")
+		return t.session.heal(cleanup, "undone: ")
 	}
-	return t.awaitWorkloads(ctx)
+	return err
 }
 
 // The quiet host: the share of idle CPU that a run waits for, and for how long at most.
@@ -77,6 +101,9 @@ const (
 // awaitRest brings the cluster to the state in which every run starts.
 func (t *trial) awaitRest(ctx context.Context) error {
 	t.phase("waiting for rest")
+	if err := t.focus(ctx, false); err != nil {
+		return err
+	}
 	if t.options.AwaitQuiet {
 		err := t.await(ctx, quietLimit, func(state *observed.State) string {
 			if state.Pressure != nil && state.Pressure.Idle < quietShare {
@@ -91,12 +118,13 @@ func (t *trial) awaitRest(ctx context.Context) error {
 	if err := t.way.ready(ctx); err != nil {
 		return err
 	}
-	_, err := tell(ctx, t.stage, wire.Track, t.containersOn) // an agent may have restarted
+	_, err := tell(ctx, t.stage, wire.Track, t.containersOn) // an order may have been lost with its stream
 	return err
 }
 
 // perform carries out the run, from its opening to the end of its observation.
 func (t *trial) perform(ctx context.Context) (err error) {
+	defer func() { t.held.finish(ctx) }()
 	if err := t.open(ctx); err != nil {
 		return err
 	}
@@ -110,15 +138,18 @@ func (t *trial) perform(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := wait.For(ctx, time.Duration(t.phases.Float64()*float64(t.phaseRange()))); err != nil {
+	if err := wait.Out(ctx, time.Duration(t.phases.Float64()*float64(t.phaseRange())), "the fault comes at a random point of the probes' period"); err != nil {
 		return err
 	}
 	t.phase("fault")
-	if t.closing.Acts, err = t.cast.Strike(ctx); err != nil {
-		return err
-	}
+	t.closing.Acts, err = t.cast.Strike(ctx)
 	t.phase("observing")
-	if err := t.observe(ctx); err != nil {
+	if err == nil {
+		err = t.observe(ctx)
+	} else if t.stuckIn(err) {
+		err = t.closeStuck(ctx, err)
+	}
+	if err != nil {
 		return err
 	}
 	t.concludeStreams(t.closing)
@@ -141,7 +172,7 @@ func (t *trial) open(ctx context.Context) (err error) {
 		}
 	})
 	for _, c := range t.clients {
-		if c.node() != t.cast.Paused || !t.traits.LosesNode() { // the client on a lost node sits out the run
+		if c.node() != t.cutOff() { // the client on a lost node sits out the run
 			t.opening.Clients = append(t.opening.Clients, record.Replica{Pod: c.pod.Name, Node: c.node(), IP: c.pod.Status.PodIP})
 		}
 	}
@@ -170,47 +201,80 @@ func (t *trial) phaseRange() time.Duration {
 	return period.Std()
 }
 
-// observe lasts until the workload is at rest, every predicted window has closed,
-// and every request begun until then has ended.
-func (t *trial) observe(ctx context.Context) (err error) {
+// restAfter is the rest that must follow the fault.
+func (t *trial) restAfter() rest {
 	r := t.rest()
 	r.replicas, r.clients = t.cast.ReplicasAfter, nil
 	for _, c := range t.opening.Clients {
 		r.clients = append(r.clients, c.Node)
 	}
-	deadline := time.Now().Add(t.patience())
+	return r
+}
+
+// observe lasts until the workload is at rest, every predicted window has closed,
+// and every request begun until then has ended.
+func (t *trial) observe(ctx context.Context) (err error) {
+	r, deadline := t.restAfter(), time.Now().Add(t.patience())
+	defer wait.Begin(ctx, t.patience(), "requests fail now and then").End()
 	for {
 		if err := t.session.flush(ctx); err != nil {
 			return err
 		}
-		restErr := t.await(ctx, time.Until(deadline), r.missing)
+		restErr := t.await(ctx, max(0, time.Until(deadline)), r.missing)
 		if restErr != nil && !errors.Is(restErr, errNoRest) {
 			return restErr
 		}
-		if t.closing.End, err = t.outlastWindows(ctx); err != nil {
+		if err := t.outlastWindows(ctx); err != nil {
 			return err
-		}
-		if err := t.session.flush(ctx); err != nil {
-			return err
-		}
-		if restErr != nil {
-			t.closing.Notes = append(t.closing.Notes, restErr.Error())
-			return nil
 		}
 		// A request that was still open may have failed since, and more may follow it.
 		var missing string
 		t.feed.view.Read(func(state *observed.State) { missing = r.missing(state) })
-		if missing == "" {
+		switch {
+		case missing == "":
+			return nil
+		case restErr != nil && !t.noteUnrecovered(restErr):
+			return fmt.Errorf(`the cluster did not come to rest: %s: see "kubectl lab doctor"`, missing)
+		case restErr != nil:
 			return nil
 		}
 	}
 }
 
-// outlastWindows waits until the prediction can have nothing more to say, and returns that stamp once its requests have ended.
-func (t *trial) outlastWindows(ctx context.Context) (float64, error) {
+// stuckIn reports whether the fault's error is that of a wait for pods, such as those of a rollout, with no harm still in force.
+func (t *trial) stuckIn(err error) (stuck bool) {
+	acts := t.closing.Acts
+	if _, gaveUp := errors.AsType[wait.GaveUp](err); gaveUp && acts.Fault != nil && (acts.Heal != nil || len(t.plan.Heal) == 0) {
+		t.feed.view.Read(func(state *observed.State) { stuck = t.restAfter().missingEndpoints(state) != "" })
+	}
+	return stuck
+}
+
+// closeStuck ends a run whose fault gave up on the workload. Its error stands unless the workload is to blame.
+func (t *trial) closeStuck(ctx context.Context, gaveUp error) error {
+	if err := t.outlastWindows(ctx); err != nil || !t.noteUnrecovered(errNoRest) {
+		return cmp.Or(err, gaveUp)
+	}
+	t.report(gaveUp.Error()) // it may quote the workload, so it is not for the record
+	return nil
+}
+
+// noteUnrecovered reports whether the workload is to blame for the lack of rest, and notes it in the closing if so.
+func (t *trial) noteUnrecovered(restErr error) bool {
+	t.feed.view.Read(func(state *observed.State) {
+		t.closing.Unrecovered = t.restAfter().unrecovered(state, *cmp.Or(t.closing.Acts.Fault, &t.opening.Start))
+	})
+	if t.closing.Unrecovered != nil {
+		t.closing.Notes = append(t.closing.Notes, restErr.Error())
+	}
+	return t.closing.Unrecovered != nil
+}
+
+// outlastWindows waits until the prediction can have nothing more to say, and ends the run there once it has all the lines.
+func (t *trial) outlastWindows(ctx context.Context) error {
 	now, err := t.session.now(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	search := judge.NewSearch(history.New(&t.header, t.feed.soFar(record.Closing{End: now, Acts: t.closing.Acts})))
 	until := now
@@ -224,5 +288,8 @@ func (t *trial) outlastWindows(ctx context.Context) (float64, error) {
 			until = max(until, *from+float64(p.Band.Hi)*1000+judge.Noise)
 		}
 	}
-	return t.settleAfter(ctx, duration(until-now))
+	if t.closing.End, err = t.settleAfter(ctx, duration(until-now), "requests may still fail, by the prediction"); err != nil {
+		return err
+	}
+	return t.session.flush(ctx)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -31,6 +32,7 @@ func newToCache(s *stage) way {
 func (w toCache) orderKeys(ctx context.Context, limit time.Duration, order wire.Method[wire.None, wire.None]) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	defer wait.Begin(ctx, limit, "a client is going through the cache's keys").End()
 	_, err := wire.Call(ctx, w.clients[0].conn, order, wire.None{})
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // direct is the way of clients that pick pods for themselves.
@@ -53,6 +54,7 @@ func (w direct) learn(ctx context.Context) error {
 		return nil
 	}
 	r := w.rest()
+	defer wait.Begin(ctx, w.patience(), "DNS has not caught up with the pods").End()
 	for deadline := time.Now().Add(w.patience()); ; {
 		since, err := w.session.now(ctx)
 		if err != nil {

@@ -97,7 +97,7 @@ func (w throughProxy) ready(ctx context.Context) error {
 		return err
 	}
 	// A request to a pod that has gone fails only at its timeout.
-	if _, err := w.settleAfter(ctx, w.timeForTraffic()); err != nil {
+	if _, err := w.settleAfter(ctx, w.timeForTraffic(), "the proxy may still send to pods that have gone"); err != nil {
 		return err
 	}
 	return w.await(ctx, w.patience(), w.rest().missing)

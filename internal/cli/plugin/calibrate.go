@@ -88,7 +88,10 @@ func (e *env) calibrate(ctx context.Context, target *kube.Cluster, runs int) err
 		about := session.About()
 		measured := predict.Calibration{Dataplane: about.Dataplane, MinSyncPeriod: about.MinSyncPeriod, Nodes: len(about.Nodes)}
 		for i, spread := range []*predict.Spread{&measured.Idle, &measured.Busy} {
-			path, _ := recordPath("", cells[i].Metadata.Name) // only a chosen path can be refused
+			path, err := recordPath("", cells[i].Metadata.Name)
+			if err != nil {
+				return err
+			}
 			result, err := session.Run(ctx, cells[i], runner.Options{Record: path, AwaitQuiet: true, Recording: feed.Follow})
 			if err != nil {
 				return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
@@ -13,8 +14,8 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
-// dryRun prints a cell or its plan. Only the plan for a user's workload needs the cluster, which it reads.
-func (e *env) dryRun(ctx context.Context, c cell.Cell, output string) error {
+// dryRun prints a cell or its plan. Only the plan for a workload that is not in the manifests needs the cluster, which it reads.
+func (e *env) dryRun(ctx context.Context, c cell.Cell, manifests manifest.Set, output string) error {
 	switch output {
 	case "yaml":
 		if w := c.Spec.Workload; w != nil {
@@ -33,21 +34,13 @@ func (e *env) dryRun(ctx context.Context, c cell.Cell, output string) error {
 	var found *workload.Workload
 	var facts predict.Facts
 	if c.Spec.Workload != nil {
-		cluster, err := e.connect(ctx)
-		if err != nil {
-			return err
-		}
-		if found, err = workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, *c.Spec.Workload, c.Spec.Clients); err != nil {
+		var autoscaler *cell.Autoscaler
+		var err error
+		if found, autoscaler, err = e.preview(ctx, c.Spec, manifests); err != nil {
 			return err
 		}
 		facts.Subject = new(found.Subject(nil))
-		if c.Spec.Autoscales() {
-			autoscaler, _, err := found.Autoscaler(ctx, cluster.Client, c.Spec.Fault)
-			if err != nil {
-				return err
-			}
-			facts.Subject.Autoscaler = &autoscaler
-		}
+		facts.Subject.Autoscaler = autoscaler
 	}
 	plan, err := runner.Plan(c, found)
 	if err != nil {
@@ -61,4 +54,25 @@ func (e *env) dryRun(ctx context.Context, c cell.Cell, output string) error {
 	expect := predict.Derive(c, facts)
 	_, err = fmt.Fprintf(e.Out, "%s\nExpected, on a cluster with the default settings: %s.\n%s\n", plan, judge.Claim(&expect), expect.Why)
 	return err
+}
+
+// preview finds the workload as the run would, and its autoscaler if the fault has one.
+func (e *env) preview(ctx context.Context, spec cell.Spec, manifests manifest.Set) (*workload.Workload, *cell.Autoscaler, error) {
+	objects, err := manifests.Beside(spec.Workload.Ref)
+	if err != nil {
+		return nil, nil, err
+	}
+	if objects != nil {
+		return workload.Preview(objects, spec)
+	}
+	cluster, err := e.connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, *spec.Workload, spec.Clients)
+	if err != nil || !spec.Autoscales() {
+		return found, nil, err
+	}
+	autoscaler, _, err := found.Autoscaler(ctx, cluster.Client, spec.Fault)
+	return found, &autoscaler, err
 }

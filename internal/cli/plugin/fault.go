@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -109,7 +111,7 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 				c.Spec.Expect = new(predict.Around(c, predict.Lossless(kind.Name, options.maxFailures)))
 			}
 			if options.dryRun {
-				return e.dryRun(command.Context(), c, options.output)
+				return e.dryRun(command.Context(), c, manifests, options.output)
 			}
 			return e.runFault(command.Context(), c, manifests, options)
 		},
@@ -137,6 +139,9 @@ func (e *env) runFault(ctx context.Context, c cell.Cell, manifests manifest.Set,
 	var format report.Format
 	if err := format.Set(options.output); err != nil {
 		return fmt.Errorf("--output: %w", err)
+	}
+	if strings.HasSuffix(options.record, string(filepath.Separator)) {
+		return fmt.Errorf("--record: %s is a folder: name a file, such as %[1]s%s.jsonl", options.record, c.Metadata.Name)
 	}
 	path, err := recordPath(options.record, c.Metadata.Name)
 	if err != nil {

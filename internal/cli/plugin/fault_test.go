@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -132,5 +133,61 @@ func TestEveryKindIsListedAndHasAPlanAndAnExpectation(t *testing.T) {
 		if status != 0 || !strings.Contains(plan, "Inject") || !strings.Contains(plan, "Expected") || !strings.Contains(list, kind.Summary) {
 			t.Errorf("%s: got status %d\n%s%s", kind.Name, status, plan, stderr)
 		}
+	}
+}
+
+func TestADryRunOfManifestsNeedsNoCluster(t *testing.T) {
+	const (
+		shop = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop}, spec: {replicas: 3, selector: {matchLabels: {app: shop}},
+  template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: app, readinessProbe: {httpGet: {port: 80}}}]}}}}`
+		service = "\n---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: shop}, ports: [{port: 80}]}}"
+	)
+	for _, c := range []struct {
+		manifests, command, want string
+		status                   int
+	}{
+		{shop + service, "scale-in", "scale the replicas to 2", 0},
+		{shop + service, "scale-in svc/web", "scale the replicas to 2", 0},
+		{shop, "scale-in", "scale the replicas to 2", 0},
+		{shop + service, "app-stall --duration 50s", "3 probes, 10 s apart", 0},
+		{shop + service, "scale-in --to 3", "is no scale-in", 2},
+		{shop + service, "crash --port 81", `has the TCP port "81"`, 2},
+		{shop + service, "autoscale", "requests no cpu", 2},
+		{strings.Replace(shop, "replicas: 3", "replicas: many", 1), "crash", "shop.yaml:1: deployment/shop cannot be applied", 2},
+		{shop, "crash deploy/other", "no Kubernetes context is set", 2},
+	} {
+		file := filepath.Join(t.TempDir(), "shop.yaml")
+		if err := os.WriteFile(file, []byte(c.manifests), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		stdout, stderr, status := typed(t, "", append(strings.Fields("fault "+c.command), "--dry-run", "-f", file)...)
+		if status != c.status || !strings.Contains(stdout+stderr, c.want) {
+			t.Errorf("%s: got status %d, want %d and %q in\n%s%s", c.command, status, c.status, c.want, stdout, stderr)
+		}
+	}
+}
+
+func TestARecordThatCannotBeWrittenIsRefusedBeforeTheClusterIsAsked(t *testing.T) {
+	folder := t.TempDir()
+	file, dangling := filepath.Join(folder, "file"), filepath.Join(folder, "dangling")
+	if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Symlink(filepath.Join(folder, "gone"), dangling)); err != nil {
+		t.Fatal(err)
+	}
+	for record, want := range map[string]string{
+		file:                             "never overwrites",
+		file + "/a/b.jsonl":              "not a directory",
+		dangling + "/b.jsonl":            "no such file or directory",
+		folder + "/new/":                 "is a folder",
+		folder + "/new/and/deep/b.jsonl": "no Kubernetes context is set",
+	} {
+		if _, stderr, status := typed(t, "", "fault", "crash", "--record", record); status != 2 || !strings.Contains(stderr, want) {
+			t.Errorf("%s: got status %d and %q, want %q", record, status, stderr, want)
+		}
+	}
+	if _, stderr, _ := typed(t, "", "run", "endpoints", "--records", dangling+"/set"); !strings.Contains(stderr, "no such file or directory") {
+		t.Errorf("run: %s", stderr)
+	}
+	if left, _ := os.ReadDir(folder); len(left) != 2 {
+		t.Errorf("the check left %v", left)
 	}
 }

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,15 +77,38 @@ func (e *env) conclude(format report.Format, results []*analysis.Result, err err
 }
 
 // recordPath returns a place for a new record: the one that the user chose, or else one made from a name.
+// It makes sure that the record can be written, so that no run is spent on finding out.
 func recordPath(chosen, name string) (string, error) {
-	if chosen == "" {
-		return filepath.Join(recordFolder, name+"-"+time.Now().Format("0102-150405")+".jsonl"), nil
+	path := cmp.Or(chosen, filepath.Join(recordFolder, name+"-"+time.Now().Format("0102-150405")+".jsonl"))
+	_, err := os.Lstat(path)
+	switch {
+	case err == nil && chosen != "":
+		err = errors.New("it exists, and the lab never overwrites a record")
+	case err == nil, errors.Is(err, fs.ErrNotExist):
+		err = checkWritable(filepath.Dir(filepath.Clean(path)))
 	}
-	if _, err := os.Lstat(chosen); !errors.Is(err, fs.ErrNotExist) {
-		if err == nil {
-			err = errors.New("it exists, and the lab never overwrites a record")
-		}
-		return "", fmt.Errorf("%s: %w: choose another name", chosen, err)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: choose another name", path, reasonOf(err))
 	}
-	return chosen, nil
+	return path, nil
+}
+
+// checkWritable tries the folder or, if it has yet to be made, the nearest one above it. It leaves nothing behind.
+func checkWritable(folder string) error {
+	if _, err := os.Lstat(folder); errors.Is(err, fs.ErrNotExist) && filepath.Dir(folder) != folder {
+		return checkWritable(filepath.Dir(folder))
+	}
+	probe, err := os.CreateTemp(folder, ".kubectl-lab-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+// reasonOf leaves out the path that an error names, which may not be the user's own.
+func reasonOf(err error) error {
+	if failed, is := errors.AsType[*fs.PathError](err); is {
+		return failed.Err
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cli/judgecmd"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // commands lists the subcommands, in the order of the help text.
@@ -68,7 +69,7 @@ and rule change on one clock. It says which requests failed, why, and which sett
 func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string) int {
 	root := New(streams)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
-	err := root.ExecuteContext(ctx)
+	err := root.ExecuteContext(wait.Narrated(ctx, func(message string) { fmt.Fprintln(streams.ErrOut, safetext.Line(message)) }))
 	if status, said := errors.AsType[judgecmd.Status](err); said || err == nil {
 		return int(status)
 	}

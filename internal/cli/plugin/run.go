@@ -113,6 +113,12 @@ func (e *env) runCells(ctx context.Context, cells []cell.Cell, options runOption
 		e.progress(fmt.Sprintf("Keeping %s from %s.", words.Plural(kept, "complete record"), folder))
 	}
 
+	if len(pending) > 0 && !options.dryRun {
+		if err := checkWritable(folder); err != nil {
+			return fmt.Errorf("%s: %w: choose another folder with --records", folder, reasonOf(err))
+		}
+	}
+
 	switch {
 	case options.dryRun:
 		e.progress(set.forecast(pending, predict.Facts{}))

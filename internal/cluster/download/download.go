@@ -14,6 +14,8 @@ import (
 	"path"
 	"path/filepath"
 	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 const (
@@ -77,6 +79,7 @@ func (c Cache) fetch(ctx context.Context, file File) (found string, pinned bool,
 		c.progress(fmt.Sprintf("The cached %s does not have its pinned checksum, and is not used", file.Title))
 	}
 	c.progress("Downloading " + file.Title + " (once)")
+	defer wait.Begin(ctx, wait.NoLimit, file.Title+" is still downloading").End()
 	if err := c.download(ctx, file, found); err != nil {
 		return "", false, fmt.Errorf("download %s: %w; to use a local copy, name it in %s", file.Title, err, file.Variable)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/download"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // ErrUnavailable marks an add-on whose files or images cannot be had. No cluster was made.
@@ -142,6 +143,7 @@ func (w workshop) kubeconfig() string { return filepath.Join(w.dir, "kubeconfig"
 
 // run keeps an installer from the user's own clusters and settings.
 func (w workshop) run(ctx context.Context, command []string) (string, error) {
+	defer wait.Begin(ctx, wait.NoLimit, fmt.Sprintf(`"%s %s" has not ended`, filepath.Base(command[0]), command[1])).End()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {

@@ -14,6 +14,8 @@ import (
 
 	kind "sigs.k8s.io/kind/pkg/cluster"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // Engine is the container engine that runs the nodes, named as its command is.
@@ -102,6 +104,7 @@ func (e Engine) provider(options ...kind.ProviderOption) *kind.Provider {
 
 // output runs the engine's command and returns what it printed.
 func (e Engine) output(ctx context.Context, args ...string) ([]byte, error) {
+	defer wait.Begin(ctx, wait.NoLimit, fmt.Sprintf(`"%s %s" has not ended`, e, args[0])).End()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, string(e), args...)
 	cmd.Stderr = &stderr

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // Location is where a node's container runs.
@@ -70,6 +72,7 @@ func Nodes(list []corev1.Node) ([]Node, error) {
 
 // Output runs a command in the node and returns what it printed.
 func (n Node) Output(ctx context.Context, command string, args ...string) (string, error) {
+	defer wait.Begin(ctx, wait.NoLimit, "node "+n.Name+" has not answered").End()
 	out, err := kindexec.Output(n.handle.CommandContext(ctx, command, args...))
 	return string(out), withOutput(err, 1)
 }
@@ -77,6 +80,7 @@ func (n Node) Output(ctx context.Context, command string, args ...string) (strin
 // ImageID returns the ID of the node's image of that name, or "" if the node has none.
 // A node that does not answer has none, so that loading into it reports the cause.
 func (n Node) ImageID(ctx context.Context, ref string) string {
+	defer wait.Begin(ctx, wait.NoLimit, "node "+n.Name+" has not listed its images").End()
 	id, _ := nodeutils.ImageID(importer{Node: n.handle, ctx: ctx}, ref)
 	return id
 }
@@ -87,6 +91,7 @@ func (n Node) Import(ctx context.Context, archive io.Reader) error {
 }
 
 func (n Node) importArchive(through importer, archive io.Reader) error {
+	defer wait.Begin(through.ctx, wait.NoLimit, "node "+n.Name+" is importing an image").End()
 	if err := nodeutils.LoadImageArchive(through, archive); err != nil {
 		return fmt.Errorf("node %s: %w", n.Name, withOutput(err, 1))
 	}

@@ -9,6 +9,8 @@ import (
 
 	kind "sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // Manager creates and deletes clusters.
@@ -116,6 +118,7 @@ func (m Manager) create(ctx context.Context, engine Engine, info EngineInfo, pro
 // start makes the nodes.
 func (m Manager) start(ctx context.Context, info EngineInfo, provider *kind.Provider, spec Spec, nets subnets) (err error) {
 	m.Progress(fmt.Sprintf("Creating the cluster %q: pods in %s, Services in %s", spec.Name, nets.pods, nets.services))
+	defer wait.Begin(ctx, wait.NoLimit, "kind is making the nodes, which usually takes about a minute").End()
 	created := make(chan error, 1)
 	go func() {
 		created <- provider.Create(spec.Name,
@@ -167,6 +170,7 @@ func (m Manager) Down(ctx context.Context, name string) (existed bool, err error
 		return false, err
 	}
 	m.Progress(fmt.Sprintf("Deleting the cluster %q", name))
+	defer wait.Begin(ctx, wait.NoLimit, "kind is deleting the nodes").End()
 	return true, withOutput(engine.provider().Delete(name, m.Kubeconfig), 1)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -88,6 +89,7 @@ func load(flags *genericclioptions.ConfigFlags) (*Cluster, error) {
 	// The default limit of 5 a second would delay a fault.
 	config.QPS, config.Burst = 200, 400
 	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return narratedTransport{next} })
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("use context %q: %w", name, err)

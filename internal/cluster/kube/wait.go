@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -17,19 +18,33 @@ const pollEvery = 100 * time.Millisecond
 // says what it was still waiting for.
 func Await(ctx context.Context, limit time.Duration, pending func(context.Context) (string, error)) error {
 	deadline := time.Now().Add(limit)
+	waiting := wait.Begin(ctx, limit, "the API server has not answered")
+	defer waiting.End()
 	for {
 		what, err := pending(ctx)
+		waiting.Because(what)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case err != nil || what == "":
 			return err
 		case time.Now().After(deadline):
-			return fmt.Errorf("gave up after %s: %s", limit, what)
+			return wait.GaveUp(fmt.Sprintf("gave up after %s: %s", limit, what))
 		}
 		_ = wait.For(ctx, pollEvery) // the next round sees that ctx has ended
 	}
 }
+
+// narratedTransport makes a wait of each request, so that a slow API server is never a silence.
+type narratedTransport struct{ next http.RoundTripper }
+
+func (t narratedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	defer wait.Begin(request.Context(), wait.NoLimit, "the API server has not answered "+request.Method+" "+request.URL.Path).End()
+	return t.next.RoundTrip(request)
+}
+
+// WrappedRoundTripper lets client-go cancel a request.
+func (t narratedTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 // PodReady reports whether a pod is ready and not being deleted.
 func PodReady(pod *corev1.Pod) bool {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"time"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // keepBuilds is how long the labd of some other build of the plugin stays in the cache.
@@ -46,6 +48,7 @@ func buildOnce(ctx context.Context, plugin, arch string, progress func(string)) 
 	defer os.RemoveAll(scratch)
 
 	progress("Building labd from " + source + " (once)")
+	defer wait.Begin(ctx, wait.NoLimit, "labd is being built, which can take a few minutes").End()
 	built := filepath.Join(scratch, "labd")
 	cmd := exec.CommandContext(ctx, goTool, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", built, "./image")
 	cmd.Dir = source

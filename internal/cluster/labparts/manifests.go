@@ -133,6 +133,6 @@ func watcher(image string) *appsv1.Deployment {
 	spec.NodeSelector = map[string]string{kube.ControlPlaneLabel: ""}
 	deployment := &appsv1.Deployment{ObjectMeta: Meta(Namespace, RoleWatcher)}
 	deployment.Spec.Selector, deployment.Spec.Template = template(spec)
-	deployment.Spec.RevisionHistoryLimit = new(int32(0))
+	deployment.Spec.Replicas, deployment.Spec.RevisionHistoryLimit = new(int32(1)), new(int32(0))
 	return deployment
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // Namespace holds the agents, the watcher, the Lease and the stored undos.
@@ -45,9 +47,14 @@ func EnsureNamespace(ctx context.Context, cluster *kube.Cluster) error {
 	})
 }
 
+// Apply creates or repairs the controllers of the agents and the watcher, and does not wait for their pods.
+func Apply(ctx context.Context, cluster *kube.Cluster, image string) error {
+	return cluster.Apply(ctx, manifests(image)...)
+}
+
 // Install makes the agents and the watcher run the image. The caller holds the Lease.
 func Install(ctx context.Context, cluster *kube.Cluster, image string) error {
-	if err := cluster.Apply(ctx, manifests(image)...); err != nil {
+	if err := Apply(ctx, cluster, image); err != nil {
 		return err
 	}
 	return kube.Await(ctx, startLimit, func(ctx context.Context) (string, error) {
@@ -125,17 +132,22 @@ func (s *System) Close() {
 	}
 }
 
+// Select picks the pods of a role on a node, or on any node if that is empty.
+func Select(role, node string) metav1.ListOptions {
+	selector := metav1.ListOptions{LabelSelector: RoleLabel + "=" + role}
+	if node != "" {
+		selector.FieldSelector = "spec.nodeName=" + node
+	}
+	return selector
+}
+
 // Dial connects to the labd of a role on a node, or on any node if that is empty.
 // Each new stream looks the pod up again, since it may have been replaced.
 func Dial(ctx context.Context, cluster *kube.Cluster, namespace, role, node string, onLines func([]json.RawMessage)) (*wire.Conn, error) {
-	selector := metav1.ListOptions{LabelSelector: RoleLabel + "=" + role}
-	name := "the " + role
-	if node != "" {
-		selector.FieldSelector = "spec.nodeName=" + node
-		name += " on " + node
-	}
+	name := strings.TrimSuffix("the "+role+" on "+node, " on ")
+	defer wait.Begin(ctx, wire.DialLimit, name+" has not answered").End()
 	conn, err := wire.Dial(ctx, func(ctx context.Context) (io.ReadWriteCloser, error) {
-		pods, err := cluster.Client.CoreV1().Pods(namespace).List(ctx, selector)
+		pods, err := cluster.Client.CoreV1().Pods(namespace).List(ctx, Select(role, node))
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,11 @@ func (w *Workload) Autoscaler(ctx context.Context, client kubernetes.Interface, 
 	if err != nil {
 		return cell.Autoscaler{}, nil, fmt.Errorf("list the autoscalers of namespace %q: %w", w.Namespace, err)
 	}
-	own := slices.DeleteFunc(list.Items, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {
+	return w.autoscalerAmong(list.Items, fault)
+}
+
+func (w *Workload) autoscalerAmong(all []autoscalingv2.HorizontalPodAutoscaler, fault faults.Spec) (_ cell.Autoscaler, _ *autoscalingv2.HorizontalPodAutoscaler, err error) {
+	own := slices.DeleteFunc(all, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {
 		return hpa.Spec.ScaleTargetRef.Kind != string(w.Kind) || hpa.Spec.ScaleTargetRef.Name != w.Name
 	})
 	switch {

@@ -1,12 +1,14 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -20,7 +22,10 @@ type frontend struct {
 }
 
 func (f frontend) String() string {
-	text := fmt.Sprintf("--service %s --port %d", f.service.Name, f.port.Port)
+	text := fmt.Sprintf("--port %d", f.port.Port)
+	if f.service.Name != "" {
+		text = "--service " + f.service.Name + " " + text
+	}
 	if f.port.Name != "" {
 		text += " (" + f.port.Name + ")"
 	}
@@ -40,12 +45,53 @@ func pickPort(controller *Controller, services []corev1.Service, want cell.Workl
 	if len(matching) == 0 {
 		return nil, corev1.ServicePort{}, fmt.Errorf("no Service of %s has the TCP port %q: choose from %s", controller.Ref(), want.Port, list(all))
 	}
-	// Several Services that lead to the same port of the pods are one choice.
+	return onlyChoice(controller, matching)
+}
+
+// onlyChoice takes several Services that lead to the same port of the pods for one choice.
+func onlyChoice(controller *Controller, matching []frontend) (*corev1.Service, corev1.ServicePort, error) {
 	first := matching[0]
 	if slices.ContainsFunc(matching, func(f frontend) bool { return targetOf(controller, f.port) != targetOf(controller, first.port) }) {
 		return nil, corev1.ServicePort{}, fmt.Errorf("%s has more than one port: choose from %s", controller.Ref(), list(matching))
 	}
 	return first.service, first.port, nil
+}
+
+// pickUndialled serves a workload that the clients reach only through others, and that pickPort has refused. Its
+// Service may be headless, take only UDP or have a port for metrics too. With none, its callers dial its pods.
+func pickUndialled(controller *Controller, services []corev1.Service, want cell.Workload, refusal error) (*corev1.Service, corev1.ServicePort, error) {
+	var all []frontend
+	for i := range services {
+		if service := &services[i]; selects(service, controller) && cmp.Or(want.Service, service.Name) == service.Name && !strings.Contains(service.Spec.ClusterIP, ":") {
+			for _, port := range service.Spec.Ports {
+				all = append(all, frontend{service, port})
+			}
+		}
+	}
+	if len(all) == 0 && want.Service == "" {
+		none := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: controller.Namespace}}
+		for _, container := range RunningContainers(&controller.Template.Spec) {
+			for _, port := range container.Ports {
+				all = append(all, frontend{none, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort)}})
+			}
+		}
+	}
+	if want.Port != "" {
+		all = withPort(all, want.Port)
+	}
+	for _, lesser := range []func(frontend) bool{
+		func(f frontend) bool { return strings.Contains(f.port.Name, "metrics") },
+		func(f frontend) bool { return !isTCP(f.port) },
+		func(f frontend) bool { return f.service.Spec.ClusterIP == corev1.ClusterIPNone },
+	} {
+		if rest := slices.DeleteFunc(slices.Clone(all), lesser); len(rest) > 0 {
+			all = rest
+		}
+	}
+	if len(all) == 0 {
+		return nil, corev1.ServicePort{}, refusal
+	}
+	return onlyChoice(controller, all)
 }
 
 func frontendsOf(controller *Controller, services []corev1.Service, name string, clients cell.Clients) ([]frontend, error) {

@@ -2,16 +2,18 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 const (
@@ -19,8 +21,6 @@ const (
 	examineEvery = 2 * time.Second
 	// lastingFor gives an operator or a hook the time to remove an obstacle.
 	lastingFor = 10 * time.Second
-	// remindEvery is how often a long wait says what it is waiting for.
-	remindEvery = 15 * time.Second
 )
 
 // AwaitReady waits until the controller has rolled out and all its pods are ready,
@@ -33,7 +33,7 @@ func (c *Controller) AwaitReady(ctx context.Context, client kubernetes.Interface
 // when one has a pod that cannot start: the others may well be waiting for that.
 func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*Controller, limit time.Duration, progress func(string)) error {
 	var found obstacle
-	examined, reminded, hopeful := time.Now(), time.Now(), time.Now()
+	examined, hopeful := time.Now(), time.Now()
 	return kube.Await(ctx, limit, func(ctx context.Context) (string, error) {
 		unready, err := unreadyOf(ctx, client, controllers)
 		if err != nil || len(unready) == 0 {
@@ -51,13 +51,25 @@ func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*C
 		case !found.lasting:
 			hopeful = time.Now()
 		case time.Since(hopeful) > lastingFor:
-			return "", errors.New(found.why)
-		}
-		if time.Since(reminded) > remindEvery {
-			progress("waiting: " + found.why)
-			reminded = time.Now()
+			return "", wait.GaveUp(found.why)
 		}
 		return found.why, nil
+	})
+}
+
+// AwaitStopped is AwaitReady, and then waits for the pods that a rollout has left stopping.
+func (c *Controller) AwaitStopped(ctx context.Context, client kubernetes.Interface, limit time.Duration, progress func(string)) error {
+	if err := c.AwaitReady(ctx, client, limit, progress); err != nil {
+		return err
+	}
+	grace := time.Duration(ptr.Deref(c.Template.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
+	return kube.Await(ctx, limit+grace, func(ctx context.Context) (string, error) {
+		pods, err := c.Pods(ctx, client)
+		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+		if i < 0 {
+			return "", err
+		}
+		return fmt.Sprintf("pod %s of %s is still stopping", pods[i].Name, c.Ref()), nil
 	})
 }
 

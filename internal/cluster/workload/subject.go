@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -48,9 +49,9 @@ func probeOf(probe *corev1.Probe) *cell.Probe {
 		return nil
 	}
 	return &cell.Probe{
-		Period:    cell.Duration(probe.PeriodSeconds) * cell.Second,
-		Threshold: int(probe.FailureThreshold),
-		Timeout:   cell.Duration(probe.TimeoutSeconds) * cell.Second,
+		Period:    cell.Duration(cmp.Or(probe.PeriodSeconds, 10)) * cell.Second,
+		Threshold: int(cmp.Or(probe.FailureThreshold, 3)),
+		Timeout:   cell.Duration(cmp.Or(probe.TimeoutSeconds, 1)) * cell.Second,
 	}
 }
 

@@ -71,8 +71,7 @@ func Resolve(ctx context.Context, client kubernetes.Interface, namespace string,
 // ResolveFor is Resolve for clients that may pick pods for themselves, and so take other Services.
 func ResolveFor(ctx context.Context, client kubernetes.Interface, namespace string, want cell.Workload, clients cell.Clients) (*Workload, error) {
 	namespace = cmp.Or(want.Namespace, namespace)
-	kind, name, err := ParseRef(want.Ref)
-	if err != nil {
+	if _, _, err := ParseRef(want.Ref); err != nil {
 		return nil, err
 	}
 	controllers, err := List(ctx, client, namespace)
@@ -83,11 +82,18 @@ func ResolveFor(ctx context.Context, client kubernetes.Interface, namespace stri
 	if err != nil {
 		return nil, fmt.Errorf("list the Services of namespace %q: %w", namespace, err)
 	}
+	return resolveAmong(controllers, services.Items, namespace, want, clients)
+}
 
+func resolveAmong(controllers []*Controller, services []corev1.Service, namespace string, want cell.Workload, clients cell.Clients) (*Workload, error) {
+	kind, name, err := ParseRef(want.Ref)
+	if err != nil {
+		return nil, err
+	}
 	var controller *Controller
 	if kind == service {
 		want.Service = name
-		controller, err = controllerBehind(services.Items, name, namespace, controllers)
+		controller, err = controllerBehind(services, name, namespace, controllers)
 	} else {
 		controller, err = controllerNamed(kind, name, namespace, controllers)
 	}
@@ -99,11 +105,14 @@ func ResolveFor(ctx context.Context, client kubernetes.Interface, namespace stri
 	}
 	found := &Workload{Controller: *controller}
 	if clients.Route != nil {
-		if want, err = poolOf(controller, services.Items, want, clients.Route); err != nil {
+		if want, err = poolOf(controller, services, want, clients.Route); err != nil {
 			return nil, err
 		}
 	}
-	if found.Service, found.Port, err = pickPort(controller, services.Items, want, clients); err != nil {
+	if found.Service, found.Port, err = pickPort(controller, services, want, clients); err != nil && want.Via != "" {
+		found.Service, found.Port, err = pickUndialled(controller, services, want, err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if found.Container, err = pickContainer(controller, found.Port, want.Container); err != nil {

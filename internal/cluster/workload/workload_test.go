@@ -4,13 +4,17 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 func controllerYAML(kind, name, labels string) string {
@@ -140,4 +144,48 @@ func TestPreStopOfReadsAPlainSleep(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestBehindAnEntryAnyWorkloadWillDo(t *testing.T) {
+	client := clusterOf(t,
+		controllerYAML("Deployment", "coredns", "{app: dns}"),
+		serviceYAML("kube-dns", "10.96.0.10", "{app: dns}",
+			"{name: dns, port: 53, targetPort: 53, protocol: UDP}, {name: dns-tcp, port: 53, targetPort: 53}, {name: metrics, port: 9153, targetPort: 9153}"),
+		controllerYAML("StatefulSet", "db", "{app: db}"), serviceYAML("db", "None", "{app: db}", "{port: 5432, targetPort: 5432}"),
+		controllerYAML("DaemonSet", "stats", "{app: stats}"), serviceYAML("stats", "10.96.0.3", "{app: stats}", "{port: 8125, targetPort: 8125, protocol: UDP}"),
+		controllerYAML("Deployment", "bare", "{app: bare}"),
+		controllerYAML("Deployment", "two", "{app: two}"), serviceYAML("two", "None", "{app: two}", "{port: 1, targetPort: 1}, {port: 2, targetPort: 2}"),
+	)
+	for ref, want := range map[string]string{
+		"deploy/coredns": "kube-dns dns-tcp 53", "sts/db": "db  5432", "ds/stats": "stats  8125", "deploy/bare": " http 8080",
+		"deploy/two": "deploy/two has more than one port: choose from --service two --port 1, --service two --port 2",
+	} {
+		if _, err := Resolve(t.Context(), client, "prod", cell.Workload{Ref: ref}); err == nil {
+			t.Errorf("the clients would dial %s", ref)
+		}
+		w, err := Resolve(t.Context(), client, "prod", cell.Workload{Ref: ref, Via: "svc/front"})
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(w.Service.Name, " ", w.Port.Name, " ", w.Port.Port)
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", ref, got, want)
+		}
+	}
+}
+
+func TestARolloutHasNotEndedWhileAnOldPodIsStopping(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := clusterOf(t,
+			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop, namespace: prod}, spec: {selector: {matchLabels: {app: shop}}},
+			  status: {replicas: 1, readyReplicas: 1, updatedReplicas: 1}}`,
+			`{apiVersion: v1, kind: Pod, metadata: {name: old, namespace: prod, labels: {app: shop}, deletionTimestamp: "2000-01-01T00:00:30Z"}}`)
+		time.AfterFunc(8*time.Second, func() { _ = client.CoreV1().Pods("prod").Delete(t.Context(), "old", metav1.DeleteOptions{}) })
+		began, said := time.Now(), ""
+		shop := Controller{Kind: Deployment, Namespace: "prod", Name: "shop"}
+		err := shop.AwaitStopped(wait.Narrated(t.Context(), func(text string) { said = text }), client, time.Minute, nil)
+		if took := time.Since(began); err != nil || took < 8*time.Second || !strings.Contains(said, "waiting up to 55s more: pod old of deploy/shop is still stopping") {
+			t.Errorf("it took %s, said %q and gave %v", took, said, err)
+		}
+	})
 }

@@ -127,7 +127,7 @@ func (c *Claim) Undo(ctx context.Context, object Object, paths ...Path) (bool, e
 		paths = []Path{nil}
 	}
 	undone, err := c.undo(ctx, func(entry Entry) bool {
-		return slices.ContainsFunc(paths, func(path Path) bool { return entry.same(Entry{Object: object, Path: path}) })
+		return entry.Object == object && slices.ContainsFunc(paths, func(path Path) bool { return slices.Equal(path, entry.Path) })
 	})
 	return len(undone) > 0, err
 }

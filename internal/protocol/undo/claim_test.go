@@ -204,3 +204,21 @@ func TestALaterObjectOfTheSameNameIsLeftAlone(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAChangeToALaterObjectOfTheSameNameIsUndoneToo(t *testing.T) {
+	api := newCluster(t)
+	claim := acquire(t, api.store(nil))
+	must(t, claim.Set(t.Context(), shop, Field{replicas, 1}))
+	must(t, api.tracker.Delete(resources[Deployment], "prod", "shop"))
+	must(t, api.apply("helm", false, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop, namespace: prod, uid: new}, spec: {replicas: 5}}`))
+	before := api.describe(shop)
+	must(t, claim.Set(t.Context(), shop, Field{replicas, 1}))
+	_, err := claim.Undo(t.Context(), shop, replicas)
+	must(t, err)
+	if diff := cmp.Diff(before, api.describe(shop)); diff != "" {
+		t.Error(diff)
+	}
+	if left, _ := claim.store.Entries(t.Context()); len(left) > 0 {
+		t.Errorf("still stored: %v", left)
+	}
+}

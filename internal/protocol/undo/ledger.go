@@ -51,8 +51,9 @@ func (e Entry) String() string {
 	return fmt.Sprintf("put back %s of %s", e.Path, e.Object)
 }
 
+// same tells a later object of the same name apart, since each needs an undo of its own.
 func (e Entry) same(other Entry) bool {
-	return e.Object == other.Object && slices.Equal(e.Path, other.Path)
+	return e.Object == other.Object && e.UID == other.UID && slices.Equal(e.Path, other.Path)
 }
 
 // Entries returns the stored undos, oldest first.

@@ -15,6 +15,8 @@ const (
 	// sends no reset, and TCP's own backoff would delay its lines long past the heal.
 	deadAfter   = 5 * time.Second
 	redialEvery = 250 * time.Millisecond
+	// DialLimit bounds the start of a stream. Starting "labd attach" takes a while on a busy node.
+	DialLimit = 3 * deadAfter
 )
 
 // ErrCut says that the stream broke with an order under way, which may or may not have been carried out.
@@ -39,8 +41,32 @@ type Conn struct {
 	nextID   uint64
 	epoch    string
 	received uint64
+	health   Health
 
 	writing sync.Mutex
+}
+
+// Health says whether a labd can be relied on.
+type Health struct {
+	// DownSince is zero while there is a stream.
+	DownSince time.Time
+	// Restarted says that another process now answers, which has none of the earlier orders.
+	// Skipped says that some lines never came. Both stay until Forgive.
+	Restarted, Skipped bool
+}
+
+// Health returns the state of the connection.
+func (c *Conn) Health() Health {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.health
+}
+
+// Forgive forgets a restart or skipped lines, for a caller that will give its orders anew.
+func (c *Conn) Forgive() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.health.Restarted, c.health.Skipped = false, false
 }
 
 // Dial connects to a labd; ctx bounds only that. If onLines is not nil it gets
@@ -89,7 +115,7 @@ func (c *Conn) maintain(first chan<- error) {
 func (c *Conn) runStream() error {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	silence := time.AfterFunc(3*deadAfter, cancel) // starting "labd attach" takes a while on a busy node
+	silence := time.AfterFunc(DialLimit, cancel)
 	defer silence.Stop()
 
 	stream, err := c.dial(ctx)
@@ -130,6 +156,7 @@ func (c *Conn) greet(encoder *json.Encoder, decoder *json.Decoder) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.health.DownSince, c.health.Restarted = time.Time{}, c.health.Restarted || c.epoch != "" && c.epoch != identity.Epoch
 	c.epoch, c.received, c.encoder = identity.Epoch, identity.After, encoder
 	close(c.up)
 	return nil
@@ -138,7 +165,7 @@ func (c *Conn) greet(encoder *json.Encoder, decoder *json.Decoder) error {
 func (c *Conn) disconnect() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.encoder, c.up = nil, make(chan struct{})
+	c.encoder, c.up, c.health.DownSince = nil, make(chan struct{}), time.Now()
 	for id, waiter := range c.pending {
 		close(waiter)
 		delete(c.pending, id)
@@ -162,11 +189,14 @@ func (c *Conn) keepAlive(ctx context.Context) {
 }
 
 func (c *Conn) deliver(m message) {
-	if len(m.Lines) > 0 && c.onLines != nil {
-		c.onLines(m.Lines)
+	// Only this goroutine changes received.
+	due, came := m.Last-min(c.received, m.Last), uint64(len(m.Lines))
+	if fresh := m.Lines[came-min(came, due):]; len(fresh) > 0 && c.onLines != nil {
+		c.onLines(fresh)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.health.Skipped = c.health.Skipped || came < due
 	c.received = max(c.received, m.Last)
 	if waiter, waiting := c.pending[m.ID]; waiting {
 		waiter <- m

@@ -184,7 +184,7 @@ func (o *outbox) reply(id uint64, body json.RawMessage, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.flush()
-	reply := message{ID: id, Body: body}
+	reply := message{ID: id, Body: body, Last: o.sent}
 	if err != nil {
 		reply.Error = err.Error()
 	}

@@ -31,6 +31,8 @@ const pingEvery = 500 * time.Millisecond
 // Method is an order that takes A and answers R.
 type Method[A, R any] struct{ name string }
 
+func (m Method[A, R]) String() string { return m.name }
+
 // None stands for no argument or no result.
 type None struct{}
 
@@ -68,7 +70,7 @@ type message struct {
 	Body  json.RawMessage   `json:"body,omitempty"`
 	Error string            `json:"error,omitempty"`
 	Lines []json.RawMessage `json:"lines,omitempty"`
-	// Last is the sequence number of the last of Lines.
+	// Last is the sequence number of the last line sent. A reply has it too, so that a loss shows with no later line.
 	Last uint64 `json:"last,omitempty"`
 }
 

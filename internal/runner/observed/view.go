@@ -51,6 +51,7 @@ type State struct {
 	// Pressure is nil until an agent has reported on the host.
 	Pressure *lines.Pressure
 	Mesh     Mesh
+	changes  changes
 	// Latest is the greatest stamp seen. It trails the clock by a batch.
 	Latest float64
 }
@@ -58,9 +59,17 @@ type State struct {
 // Traffic holds the stamps at which a client's latest requests ended.
 type Traffic struct {
 	LastSuccess, LastFailure float64
+	// FailingSince is the start of the first failure since the client was last calm.
+	FailingSince float64
 	// LastOutcome is that of the latest failure.
 	LastOutcome lines.Outcome
 }
+
+// calmFor is how long no request must have failed, in milliseconds.
+const calmFor = 1000
+
+// Failing reports whether a request has failed, and too few have succeeded since.
+func (t Traffic) Failing() bool { return t.LastFailure > 0 && t.LastSuccess < t.LastFailure+calmFor }
 
 // Select returns the pods of a namespace that carry the labels, in order of their names.
 func (s *State) Select(namespace string, selector map[string]string) []*lines.Pod {
@@ -101,12 +110,16 @@ func unnumbered[K comparable, V any, L interface {
 func (s *State) apply(line lines.Line) {
 	s.Latest = max(s.Latest, line.Header().T)
 	s.Mesh.apply(line)
+	s.changes.apply(line)
 	switch line := line.(type) {
 	case *lines.Request:
 		traffic := s.Clients[line.Node]
 		if end := line.T + line.Duration; line.Outcome == lines.OK {
 			traffic.LastSuccess = max(traffic.LastSuccess, end)
 		} else {
+			if !traffic.Failing() {
+				traffic.FailingSince = line.T
+			}
 			traffic.LastFailure, traffic.LastOutcome = max(traffic.LastFailure, end), line.Outcome
 		}
 		s.Clients[line.Node] = traffic
@@ -167,6 +180,7 @@ func (v *View) Reset() {
 		Pods: map[Name]*lines.Pod{}, Slices: map[Name]*lines.Slice{}, Nodes: map[string]*lines.Node{},
 		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Reached: map[string]float64{},
 		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{}, Pools: map[Pool]*lines.Pool{}, Mesh: newMesh(),
+		changes: changes{served: map[string]bool{}},
 	}
 }
 

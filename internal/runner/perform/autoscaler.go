@@ -116,13 +116,13 @@ func (f *Fault) awaitSettled(ctx context.Context) error {
 func unsettled(hpa *lines.Autoscaler, least int) string {
 	switch {
 	case hpa == nil || hpa.Active == "":
-		return "its controller has not looked at it"
+		return "the autoscaler's controller has not looked at it"
 	case hpa.Active != "ValidMetricFound":
-		return "it has no reading (" + hpa.Active + ")"
+		return "the autoscaler has no reading (" + hpa.Active + ")"
 	case hpa.Desired != hpa.Current:
-		return fmt.Sprintf("it is scaling from %d to %d", hpa.Current, hpa.Desired)
+		return fmt.Sprintf("the autoscaler is scaling from %d to %d", hpa.Current, hpa.Desired)
 	case hpa.Able == "ScaleUpStabilized" || hpa.Able == "ScaleDownStabilized" && hpa.Desired > least:
-		return "it is waiting out its stabilization window"
+		return "the autoscaler is waiting out its stabilization window"
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -16,8 +17,11 @@ const pollEvery = 100 * time.Millisecond
 // await waits until pending has nothing to say. If ctx ends first, the error has its last word.
 func (f *Fault) await(ctx context.Context, pending func(*observed.State) string) error {
 	var what string
+	waiting := wait.Begin(ctx, wait.NoLimit, "") // ctx has the limit
+	defer waiting.End()
 	err := f.scene.View.Await(ctx, func(state *observed.State) bool {
 		what = pending(state)
+		waiting.Because(what)
 		return what == ""
 	})
 	if err != nil {
@@ -34,10 +38,16 @@ func (r *Run) awaitGone(ctx context.Context, step faults.Step) (outcome, error) 
 	case faults.Replicas:
 		pods = r.rolled
 	}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	stuck := r.scene.Stillness.Watch()
 	err := r.await(ctx, func(state *observed.State) string {
 		left := only(pods, func(pod *lines.Pod) bool { return current(state, pod) != nil })
 		if len(left) == 0 {
 			return ""
+		}
+		if why := stuck(state); why != "" && step.On == faults.Replicas { // a rollout needs its new pods to be ready
+			giveUp(wait.GaveUp(why))
 		}
 		what := "still there: " + namesOf(left)
 		if unready := only(r.replicasIn(state), func(pod *lines.Pod) bool { return !pod.Ready && !pod.Deleting }); len(unready) > 0 {

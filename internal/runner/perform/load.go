@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -67,13 +68,18 @@ func (r *Run) soFar(ctx context.Context) (float64, *judge.Search, error) {
 
 // awaitReplicas lasts until the prediction can have nothing more to say of a step.
 func (r *Run) awaitReplicas(ctx context.Context, step faults.Step) (outcome, error) {
+	waiting := wait.Begin(ctx, wait.NoLimit, "the autoscaler has yet to follow the load")
+	defer waiting.End()
 	for {
 		now, search, err := r.soFar(ctx)
 		if err != nil {
 			return outcome{}, err
 		}
-		if _, decided := search.Followed(step.Count); decided <= now {
+		_, decided := search.Followed(step.Count)
+		if decided <= now {
 			return outcome{}, nil
+		} else if !math.IsInf(decided, 1) {
+			waiting.EndsIn(time.Duration((decided - now) * float64(time.Millisecond)))
 		}
 		if err := wait.For(ctx, time.Second/2); err != nil {
 			return outcome{}, err
@@ -87,7 +93,7 @@ func (r *Run) holdLoad(ctx context.Context, step faults.Step) (outcome, error) {
 		return outcome{}, err
 	}
 	followed, _ := search.Followed(step.Count)
-	if err := wait.For(ctx, step.For.Std()-time.Duration((now-followed)*float64(time.Millisecond))); err != nil {
+	if err := wait.Out(ctx, step.For.Std()-time.Duration((now-followed)*float64(time.Millisecond)), "the load is being held"); err != nil {
 		return outcome{}, err
 	}
 	if now, err = r.scene.Now(ctx); err != nil {

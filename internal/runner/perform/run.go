@@ -74,7 +74,7 @@ func (r *Run) Prepare(ctx context.Context) error {
 func (r *Run) Strike(ctx context.Context) (record.Acts, error) {
 	var acts record.Acts
 	for i, cycle := range r.plan.Cycles() {
-		if err := wait.For(ctx, cycle.Rest.Std()); err != nil {
+		if err := wait.Out(ctx, cycle.Rest.Std(), "the fault rests between two flaps"); err != nil {
 			return acts, err
 		}
 		r.duration = cycle.Duration
@@ -105,7 +105,7 @@ func (r *Run) cycle(ctx context.Context) (fault, heal *float64, err error) {
 	if err != nil {
 		return fault, nil, err
 	}
-	if err := wait.For(ctx, r.duration.Std()-time.Duration((now-*fault)*float64(time.Millisecond))); err != nil {
+	if err := wait.Out(ctx, r.duration.Std()-time.Duration((now-*fault)*float64(time.Millisecond)), r.plan.Spec.Kind+" is in force"); err != nil {
 		return fault, nil, err
 	}
 	heal, err = r.phase(ctx, "heal", r.plan.Heal)
@@ -177,13 +177,14 @@ func (r *Run) carryOut(ctx context.Context, step faults.Step) (outcome, error) {
 		if step.Timed {
 			step.For = r.duration
 		}
-		return outcome{}, wait.For(ctx, step.For.Std())
+		return outcome{}, wait.Out(ctx, step.For.Std(), r.plan.Spec.Kind+" has a pause in its plan")
 	}
 	if await, lasts := loadWaits[step.Op]; lasts {
 		return await(r, ctx, step)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, r.scene.Patience, fmt.Errorf("gave up after %s", r.scene.Patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, r.scene.Patience, wait.GaveUp("gave up after "+r.scene.Patience.String()))
 	defer cancel()
+	defer wait.Begin(ctx, r.scene.Patience, fmt.Sprintf("the step %q of %s has not ended", step.Op, r.plan.Spec.Kind)).End()
 	if _, byAgent := harms[step.Op]; !byAgent {
 		return performers[step.Op](r, ctx, step)
 	}

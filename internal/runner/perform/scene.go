@@ -47,6 +47,8 @@ type Scene struct {
 	Command Command
 	// Patience bounds each wait for the cluster, such as for a pod to go or a rollout to end.
 	Patience time.Duration
+	// Stillness ends the wait for a rollout sooner, once it is stuck.
+	Stillness observed.Stillness
 }
 
 // Client is the client on one node.

@@ -20,11 +20,11 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
 )
 
-// copyLabel marks, and selects, the pods of one copy.
-const copyLabel = "kubectl-lab/copy"
+const copyLabel = record.CopyLabel
 
 // relabelling gives a copy's pods labels that nothing of the original selects.
 type relabelling struct {

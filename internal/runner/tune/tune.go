@@ -125,7 +125,7 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*Outcom
 	if err := errors.Join(err, t.stand.remove(cleanup)); err != nil {
 		return t.Outcome, err
 	}
-	return t.Outcome, await(ctx)
+	return t.Outcome, w.AwaitStopped(ctx, client, runner.ReadyTimeout(installed), options.Say)
 }
 
 // compare runs the two sides in turn, so that a change in the host's load meets both.

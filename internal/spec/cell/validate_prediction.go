@@ -1,7 +1,6 @@
 package cell
 
 import (
-	"regexp"
 	"slices"
 )
 
@@ -10,8 +9,6 @@ var (
 	PredictionKinds = []PredictionKind{None, Window, Removal, Leaves, Restarts, Stays, Stalls, Ends, Scales, Keys, Measured}
 	Refs            = []Ref{FromDeletion, FromIntake, FromFault, FromResume, FromHeal, FromRestart}
 )
-
-var validOutcome = regexp.MustCompile(`^(refused|reset|timeout|unreachable|truncated|open|denied|error|503|status-\d{3}|grpc-[A-Za-z]+)$`)
 
 // predictionFields lists the fields that each kind reads. Those before the empty name are required.
 var predictionFields = map[PredictionKind][]string{
@@ -53,9 +50,7 @@ func (p Prediction) validate(f field) {
 	}
 
 	for _, outcome := range p.Outcomes {
-		if !validOutcome.MatchString(string(outcome)) {
-			f.at("outcomes").wrong("%q is not a way to fail: use refused, reset, timeout, unreachable, truncated, open, error, 503, status-NNN or grpc-Code", outcome)
-		}
+		validateOutcome(f.at("outcomes"), outcome)
 	}
 	f.at("maxFailures").count(p.MaxFailures, 0, 1e9)
 	p.Start.validate(f.at("start"))

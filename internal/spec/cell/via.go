@@ -2,6 +2,7 @@ package cell
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 )
@@ -39,6 +40,11 @@ func ParseVia(text string) (Via, error) {
 		}
 	}
 	return Via{}, fmt.Errorf("%q is not ingress/NAME, httproute/NAME or svc/[NAMESPACE/]NAME[:PORT]", text)
+}
+
+// String writes it as ParseVia reads it.
+func (v Via) String() string {
+	return strings.TrimSuffix(path.Join(string(v.Kind), v.Namespace, v.Name)+":"+v.Port, ":")
 }
 
 func (s Spec) validateVia(f field) {

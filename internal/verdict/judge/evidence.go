@@ -25,7 +25,7 @@ var inspections = []struct {
 	// moot says that the flaw does not matter once the workload has failed to recover.
 	moot bool
 }{
-	{inspectNumbering, false}, {inspectRecovery, false}, {inspectFault, true}, {inspectTraffic, false}, {inspectTarget, true},
+	{inspectNumbering, false}, {inspectRecovery, false}, {inspectFault, true}, {inspectEarlyEnd, true}, {inspectTraffic, false}, {inspectTarget, true},
 	{inspectRules, false}, {inspectSidecars, false}, {inspectLateness, true}, {inspectCoverage, false}, {inspectControlPlane, true},
 	{inspectWatch, true}, {inspectScaling, true},
 }

@@ -16,7 +16,7 @@ func noneKind() kind { return kind{check: checkNone, claim: claimNone, measure: 
 func checkNone(t *trial, p *cell.Prediction) error {
 	counted := t.failures
 	if p.Outcomes != nil {
-		counted = filter(counted, func(r *lines.Request) bool { return slices.Contains(p.Outcomes, r.Outcome) })
+		counted = filter(counted, func(r *lines.Request) bool { return p.Forbids(r.Outcome) })
 	}
 	t.count(len(counted))
 	if t.excess = len(counted); t.excess > p.MaxFailures {

@@ -57,15 +57,18 @@ func TestEvidenceDecidesWhetherARunCounts(t *testing.T) {
 		"gap":              {change: func(_ *H, r *R) { r.Gaps = []record.Gap{{Source: "agent", Want: 3, Got: 5}} }, void: "agent have a gap"},
 		"no evidence line": {change: func(_ *H, r *R) { without[*lines.Evidence](r) }, void: `"deleted" was not seen`},
 		"evidence unseen":  {change: func(_ *H, r *R) { record.Of[*lines.Evidence](r)[0].Seen = false }, void: "left no evidence"},
-		"no traffic":       {change: func(_ *H, r *R) { r.Requests = nil }, void: "no traffic"},
-		"a silent client":  {change: func(_ *H, r *R) { r.Clients = append(r.Clients, record.Replica{Pod: "mute", Node: "worker"}) }, void: "no traffic from mute"},
-		"target idle":      {change: func(_ *H, r *R) { r.Requests[0].Backend = "lab-b"; without[*lines.Connection](r) }, void: "no traffic reached the target"},
-		"by conn alone":    {change: func(_ *H, r *R) { anonymous(r) }},
-		"idle by conn":     {change: func(_ *H, r *R) { anonymous(r); elsewhere(r) }, void: "no traffic reached the target"},
-		"cannot tell":      {change: func(_ *H, r *R) { anonymous(r); without[*lines.Connection](r) }, warning: "which pod answered"},
-		"broken before":    {change: func(_ *H, r *R) { r.Requests = r.Requests[2:]; without[*lines.Connection](r) }, void: "no request succeeded"},
-		"kept on target":   {change: func(h *H, r *R) { h.Cell.Spec.Clients.Connections = 2; anonymous(r) }},
-		"kept elsewhere":   {change: func(h *H, _ *R) { h.Cell.Spec.Clients.Connections = 1 }, void: "no connection was on the target"},
+		"ended early": {change: func(_ *H, r *R) {
+			r.Lines = append(r.Lines, &lines.Evidence{What: "retries on worker lasted as ordered", Detail: "the agent was killed"})
+		}, void: "(retries on worker) ended early: the agent was killed"},
+		"no traffic":      {change: func(_ *H, r *R) { r.Requests = nil }, void: "no traffic"},
+		"a silent client": {change: func(_ *H, r *R) { r.Clients = append(r.Clients, record.Replica{Pod: "mute", Node: "worker"}) }, void: "no traffic from mute"},
+		"target idle":     {change: func(_ *H, r *R) { r.Requests[0].Backend = "lab-b"; without[*lines.Connection](r) }, void: "no traffic reached the target"},
+		"by conn alone":   {change: func(_ *H, r *R) { anonymous(r) }},
+		"idle by conn":    {change: func(_ *H, r *R) { anonymous(r); elsewhere(r) }, void: "no traffic reached the target"},
+		"cannot tell":     {change: func(_ *H, r *R) { anonymous(r); without[*lines.Connection](r) }, warning: "which pod answered"},
+		"broken before":   {change: func(_ *H, r *R) { r.Requests = r.Requests[2:]; without[*lines.Connection](r) }, void: "no request succeeded"},
+		"kept on target":  {change: func(h *H, r *R) { h.Cell.Spec.Clients.Connections = 2; anonymous(r) }},
+		"kept elsewhere":  {change: func(h *H, _ *R) { h.Cell.Spec.Clients.Connections = 1 }, void: "no connection was on the target"},
 		"kept, one unplaced": {change: func(h *H, r *R) {
 			h.Cell.Spec.Clients.Connections = 2
 			anonymous(r)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
@@ -166,7 +165,7 @@ func checkWindow(t *trial, p *cell.Prediction) error {
 			words.Plural(len(outside), "request"), tally(outside), t.beside(windows, p, outside[0].T))
 	}
 	if p.Outcomes != nil {
-		odd := filter(classes[classInside], func(r *lines.Request) bool { return !slices.Contains(p.Outcomes, r.Outcome) })
+		odd := filter(classes[classInside], func(r *lines.Request) bool { return !p.Allows(r.Outcome) })
 		if len(odd) > 0 {
 			t.problem("%s in the window had another outcome than %s (%s)", words.Plural(len(odd), "request"), either(p.Outcomes), tally(odd))
 		}
