@@ -14,8 +14,9 @@ const (
 	Reset       Outcome = "reset"
 	Timeout     Outcome = "timeout"
 	Unreachable Outcome = "unreachable"
-	Truncated   Outcome = "truncated" // the answer began, and its body was cut short
-	StillOpen   Outcome = "open"      // no answer by the end of the run
+	Truncated   Outcome = "truncated"  // the answer began, and its body was cut short
+	WrongBody   Outcome = "wrong-body" // the status was good, and the body lacked the text that it must contain
+	StillOpen   Outcome = "open"       // no answer by the end of the run
 	Denied      Outcome = "denied"
 	Error       Outcome = "error"
 )
@@ -38,6 +39,8 @@ type Request struct {
 	// write to several, it is the first that failed, or else the first.
 	To    string      `json:"to,omitempty"`
 	Cache CacheResult `json:"cache,omitempty"`
+	// Name says which request it was, if the clients send those of a file.
+	Name string `json:"q,omitempty"`
 }
 
 // Socket is a kept connection opening ("connect") or ending ("close").

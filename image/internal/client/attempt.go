@@ -28,6 +28,7 @@ type attempt struct {
 // attempt starts a request, and returns once all but its end is sent or it has failed.
 func (t *target) attempt(ctx context.Context, r request, how manner, length, timeout time.Duration) *attempt {
 	a := &attempt{call: newCall(timeout), length: length, sent: make(chan struct{}), done: make(chan struct{})}
+	a.ask(&r)
 	a.headed = make(chan struct{})
 	a.onHead = sync.OnceFunc(func() { close(a.headed) })
 	ctx, a.cancel = context.WithCancel(ctx)

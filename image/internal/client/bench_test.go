@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/mix"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -58,6 +60,7 @@ type load struct {
 	address           string
 	connections, rate int
 	length            time.Duration
+	mix               []mix.Request // for the lab alone
 }
 
 // delivery is how a load went.
@@ -100,6 +103,7 @@ func withLab(b *testing.B, l load, d *delivery) {
 	}, "client-abcde", "lab-worker")
 	spec := trafficTo(l.address, cell.HTTP1, l.connections)
 	spec.Clients.Rate, spec.Clients.Timeout = float64(l.rate), cell.Duration(benchTimeout)
+	spec.Mix = l.mix
 	must(b, c.start(spec))
 	time.Sleep(l.length)
 	c.traffic.stop()
@@ -165,6 +169,43 @@ func BenchmarkCost(b *testing.B) {
 			})
 		})
 	}
+}
+
+// mixOf20 has ten plain reads, five whose answers are searched, and five writes with a new ID each. All carry a token.
+func mixOf20() (requests []mix.Request) {
+	for i := range 20 {
+		r := get(fmt.Sprintf("/api/items/%d?page=1", i), 1)
+		switch i % 4 {
+		case 0:
+			r = post("/api/orders", 1)
+		case 1:
+			r.Contains = mix.Fixed("ok")
+		}
+		r.Headers = []mix.Header{{Name: "Authorization", Value: mix.Fixed("Bearer 0123456789abcdef0123456789abcdef")}}
+		requests = append(requests, r)
+	}
+	return requests
+}
+
+// BenchmarkMix alternates one bare GET, a mix of 20 requests and vegeta's one GET, at 2,000 requests a second.
+func BenchmarkMix(b *testing.B) {
+	eachStyle(b, func(b *testing.B, l load) {
+		l.rate = 2000
+		mixed := l
+		mixed.mix = mixOf20()
+		var one, twenty, theirs delivery
+		for b.Loop() {
+			for range 3 {
+				tool(withLab).measure(b, l, &one)
+				tool(withLab).measure(b, mixed, &twenty)
+				tool(withVegeta).measure(b, l, &theirs)
+			}
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(twenty.cpuEach(), "mix-cpu-µs/req")
+		b.ReportMetric(twenty.cpuEach()/one.cpuEach(), "cpu/one")
+		b.ReportMetric(twenty.cpuEach()/theirs.cpuEach(), "cpu/vegeta")
+	})
 }
 
 // BenchmarkHighestRate finds the highest rate at which 99% of the requests that are due succeed promptly.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"math"
 	"net"
+	"net/http"
 	"os"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -26,8 +26,12 @@ type call struct {
 	status int
 	// onHead, if set, is called when it has.
 	onHead func()
-	// excerpt takes the start of the answer. Only a sample has one.
-	excerpt *excerpt
+	// request is what it sends, if that is not the target's one request.
+	request *request
+	// Those of these that are set take the answer: a sample's start, a login's head and body, and any body that must hold a text.
+	excerpt, whole *excerpt
+	header         http.Header
+	seeker         *seeker
 	// command is what it does with which key, once that has been chosen.
 	command command
 }
@@ -53,12 +57,34 @@ func (c *call) expiry() <-chan time.Time {
 	return time.After(time.Until(c.deadline))
 }
 
-// body returns where the answer's body goes.
-func (c *call) body() io.Writer {
-	if c.excerpt == nil {
-		return io.Discard
+// ask gives the call its request.
+func (c *call) ask(r *request) {
+	if c.request = r; len(r.contains) > 0 {
+		c.seeker = &seeker{text: r.contains}
 	}
-	return c.excerpt
+}
+
+// body returns where the answer's body goes.
+func (c *call) body() io.Writer { return (*answerBody)(c) }
+
+type answerBody call
+
+func (b *answerBody) Write(p []byte) (int, error) {
+	if b.excerpt != nil {
+		_, _ = b.excerpt.Write(p)
+	}
+	if b.whole != nil {
+		_, _ = b.whole.Write(p)
+	}
+	if b.seeker != nil {
+		_, _ = b.seeker.Write(p)
+	}
+	return len(p), nil
+}
+
+// ReadFrom borrows the buffers of io.Discard. Otherwise io.Copy would make one for each answer.
+func (b *answerBody) ReadFrom(r io.Reader) (int64, error) {
+	return io.Copy(io.Discard, io.TeeReader(r, b))
 }
 
 // The stages in which a call can fail. Each begins the line's error.
@@ -128,15 +154,3 @@ func classify(err error) (lines.Outcome, string) {
 func since(stamp float64) float64 { return between(stamp, clock.Now()) }
 
 func between(from, to float64) float64 { return math.Round((to-from)*1000) / 1000 }
-
-const excerptLimit = 512
-
-// excerpt keeps the start of what is written to it.
-type excerpt struct{ kept []byte }
-
-func (e *excerpt) Write(p []byte) (int, error) {
-	e.kept = append(e.kept, p[:min(len(p), excerptLimit-len(e.kept))]...)
-	return len(p), nil
-}
-
-func (e *excerpt) String() string { return strings.ToValidUTF8(string(e.kept), "\uFFFD") }

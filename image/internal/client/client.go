@@ -39,6 +39,7 @@ func Register(s *wire.Server, log *wire.Log, pod, node string, follow Follow) {
 	handle(s, wire.CountKeys, c.withKeys((*keyspace).count))
 	handle(s, wire.Clear, c.withKeys((*keyspace).clear))
 	wire.Handle(s, wire.Sample, c.sample)
+	wire.Handle(s, wire.Try, c.try)
 	wire.Handle(s, wire.LookUp, c.lookUp)
 }
 
@@ -74,6 +75,9 @@ func (c *client) start(spec wire.Traffic) error {
 	}
 	if err := to.discover(spec.Discovery, c.follow); err != nil {
 		return err
+	}
+	if to.menu != nil {
+		to.menu.login.ensure() // if it fails, so do the requests, and they try it again
 	}
 	ticks, err := newPacer(spec.Clients.Rate, spec.Phase)
 	if err != nil {
@@ -136,12 +140,14 @@ func (c *client) sample(_ context.Context, spec wire.Traffic) (wire.Answer, erro
 	if err != nil {
 		return wire.Answer{}, err
 	}
-	way := to.newLane()
-	defer way.close()
-	request := newCall(to.patience())
-	request.excerpt = new(excerpt)
-	way.send(request)
-	return wire.Answer{Outcome: request.Outcome, Error: request.Error, Body: request.excerpt.String()}, nil
+	if to.menu == nil {
+		return to.sendApart(newCall(to.patience()), to.request), nil
+	}
+	if failed := to.menu.login.ensure(); failed != nil {
+		return *failed, nil
+	}
+	_, quick, _ := to.menu.forHolding()
+	return to.sendApart(newCall(to.patience()), to.menu.request(quick)), nil
 }
 
 // reporter writes a client's lines.

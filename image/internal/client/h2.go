@@ -20,14 +20,15 @@ func newH2Lane(t *target) lane { return &h2Lane{to: t, turn: newTurnstile()} }
 // send resends a call once if the server says that it never took it, as a
 // GOAWAY asks of every client. The line shows it.
 func (l *h2Lane) send(c *call) {
+	r := l.to.requestOf(c)
 	for {
 		s := l.sessionFor(c)
 		if s == nil {
 			return
 		}
-		st, err := s.open(c, l.to.request)
+		st, err := s.open(c, r)
 		if err == nil {
-			s.upload(st, l.to.request.body, true)
+			s.upload(st, r.body, true)
 			err = s.await(st)
 		}
 		if errors.Is(err, errNotTaken) && c.Resent == 0 {
@@ -46,7 +47,7 @@ func (l *h2Lane) send(c *call) {
 func (t *target) conclude(c *call, err error) {
 	switch {
 	case err == nil:
-		c.Outcome = t.outcomeOf(c.status)
+		t.judge(c)
 	case c.status != 0:
 		c.fail(stageBody, err)
 	default:

@@ -70,6 +70,9 @@ func (s *session) apply(frame http2.Frame) {
 func (s *session) applyHeaders(st *stream, f *http2.MetaHeadersFrame) {
 	var pod string
 	for _, field := range f.RegularFields() {
+		if st.call.header != nil {
+			st.call.header.Add(field.Name, field.Value)
+		}
 		switch http.CanonicalHeaderKey(field.Name) {
 		case wire.PodHeader:
 			pod = field.Value

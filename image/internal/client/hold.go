@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,13 @@ var (
 // hold keeps slow requests in flight on one pod. Two overlap, so whenever the
 // stop signal comes, one has about half of its length still to run.
 type hold struct {
-	to     *target // aimed at the pod
-	slow   request
-	how    manner
-	length time.Duration // zero for a slow path
+	to *target // aimed at the pod
+	// slow and quick give the request to hold and its witness, anew for each attempt.
+	slow, quick func() *request
+	// allSlow says that they are one request, which is slow by itself.
+	allSlow bool
+	how     manner
+	length  time.Duration // zero for a slow path
 	// usual is how long the server takes over an ordinary request.
 	usual time.Duration
 	// download says that a witness would be as slow as the held request, so the head of its own answer confirms that.
@@ -53,9 +57,22 @@ type hold struct {
 	obstacle error // why no more were started
 }
 
+// chooseRequests reports whether there is one that is slow by itself.
+func (h *hold) chooseRequests() (slow bool) {
+	if m := h.to.menu; m != nil {
+		held, quick, slow := m.forHolding()
+		h.slow, h.quick = func() *request { return m.request(held) }, func() *request { return m.request(quick) }
+		return slow
+	}
+	held := *h.to.request
+	held.path, h.allSlow = cmp.Or(h.to.slowPath, held.path), h.to.slowPath == held.path
+	h.slow, h.quick = func() *request { return &held }, func() *request { return h.to.request }
+	return h.to.slowPath != ""
+}
+
 // witness sends an ordinary request and waits for its end.
 func (h *hold) witness(ctx context.Context, timeout time.Duration) *attempt {
-	w := h.to.attempt(ctx, *h.to.request, asIs, 0, timeout)
+	w := h.to.attempt(ctx, *h.quick(), asIs, 0, timeout)
 	<-w.done
 	return w
 }
@@ -77,7 +94,7 @@ func (h *hold) launch(ctx context.Context) (*attempt, error) {
 	if h.length > 0 {
 		timeout = h.length + h.to.patience()
 	}
-	a := h.to.attempt(ctx, h.slow, h.how, h.length, timeout)
+	a := h.to.attempt(ctx, *h.slow(), h.how, h.length, timeout)
 	if h.download {
 		select {
 		case <-a.headed:
@@ -122,7 +139,7 @@ func (h *hold) begin() error {
 	life, h.abort = context.WithCancel(context.Background())
 	starting, h.stopStarting = context.WithCancel(life)
 	first, err := h.launch(life)
-	if err == nil && (first.confirmed == 0 || h.length == 0 && h.slow.path == h.to.request.path) {
+	if err == nil && (first.confirmed == 0 || h.allSlow) {
 		first, err = h.relaunch(life, first)
 	}
 	if err != nil {

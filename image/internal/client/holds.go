@@ -38,7 +38,7 @@ func (c *client) hold(ctx context.Context, on wire.Holding) error {
 		return err
 	}
 	to.reporter = silent
-	h := &hold{to: to, slow: *to.request}
+	h := &hold{to: to}
 	release := h.release
 	if err := c.holds.begin(ctx, h); err != nil {
 		release = func(context.Context, *float64) *lines.Held { return notTested(err.Error()) }
@@ -75,13 +75,14 @@ func (all *holds) begin(ctx context.Context, h *hold) error {
 	if len(manners[h.to.clients.Protocol]) == 0 {
 		return errNoRequests
 	}
+	slow := h.chooseRequests()
 	if err := h.measureUsual(ctx); err != nil {
 		return err
 	}
-	if h.to.slowPath != "" {
-		h.slow.path = h.to.slowPath
-	} else if err := all.chooseManner(ctx, h); err != nil {
-		return err
+	if !slow {
+		if err := all.chooseManner(ctx, h); err != nil {
+			return err
+		}
 	}
 	return h.begin()
 }

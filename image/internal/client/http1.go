@@ -18,16 +18,13 @@ const headLimit = 1 << 20
 
 func newHTTP1Lane(t *target) lane {
 	if t.clients.Kept() == 0 {
-		return &freshLane{to: t, message: t.request.http1(true)}
+		return &freshLane{to: t}
 	}
-	return &keptLane{to: t, message: t.request.http1(false), turn: newTurnstile()}
+	return &keptLane{to: t, turn: newTurnstile()}
 }
 
 // freshLane opens a connection for each call.
-type freshLane struct {
-	to      *target
-	message []byte
-}
+type freshLane struct{ to *target }
 
 var answerReaders = sync.Pool{New: func() any { return newAnswerReader(nil) }}
 
@@ -37,7 +34,7 @@ func (l *freshLane) send(c *call) {
 		return
 	}
 	defer conn.Close()
-	if _, err := conn.Write(l.message); err != nil {
+	if _, err := conn.Write(l.to.requestOf(c).onLane(&l.to.clients)); err != nil {
 		c.fail(stageWrite, err)
 		return
 	}
@@ -52,10 +49,9 @@ func (l *freshLane) close() {}
 // keptLane sends one call at a time over one connection. A call that fails takes
 // the connection with it, and the next in the queue dials with the time it has left.
 type keptLane struct {
-	to      *target
-	message []byte
-	turn    turnstile
-	conn    *keptConn // nil before the first call
+	to   *target
+	turn turnstile
+	conn *keptConn // nil before the first call
 }
 
 type keptConn struct {
@@ -109,7 +105,7 @@ func (l *keptLane) exchange(c *call) bool {
 	k.asked.Store(true)
 	_ = k.SetDeadline(c.deadline)
 	defer func() { _ = k.SetDeadline(time.Time{}) }()
-	if _, err := k.Write(l.message); err != nil {
+	if _, err := k.Write(l.to.requestOf(c).onLane(&l.to.clients)); err != nil {
 		c.fail(stageWrite, err)
 		return false
 	}
@@ -172,7 +168,7 @@ func (r *answerReader) read(t *target, c *call) peer {
 		return peer{}
 	}
 	var asked *http.Request
-	if t.request.method == http.MethodHead {
+	if t.requestOf(c).method == http.MethodHead {
 		asked = &http.Request{Method: http.MethodHead}
 	}
 	response, err := http.ReadResponse(r.buffer, asked) //nolint:bodyclose // read to its end, or the connection is closed
@@ -183,11 +179,14 @@ func (r *answerReader) read(t *target, c *call) peer {
 		return fail(stageRead, err)
 	}
 	t.answered(c, response.StatusCode, response.Header.Get(wire.PodHeader))
+	if c.header != nil {
+		c.header = response.Header
+	}
 	r.budget = math.MaxInt64
 	if _, err := io.Copy(c.body(), response.Body); err != nil {
 		return fail(stageBody, err)
 	}
 	r.budget = headLimit
-	c.Outcome = t.outcomeOf(response.StatusCode)
+	t.judge(c)
 	return peer{reusable: !response.Close, server: response.Header.Get("Server")}
 }

@@ -25,11 +25,11 @@ type ledger struct {
 func newLedger(report reporter) *ledger { return &ledger{reporter: report, open: map[*call]struct{}{}} }
 
 // begin stamps a call under the lock, so that settle cannot miss one that began before its cutoff.
-func (l *ledger) begin(due float64, timeout time.Duration) *call {
+func (l *ledger) begin(due float64, timeout time.Duration, name string) *call {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := newCall(timeout)
-	c.Late = max(0, between(due, c.T))
+	c.Name, c.Late = name, max(0, between(due, c.T))
 	l.open[c] = struct{}{}
 	return c
 }
@@ -73,7 +73,7 @@ func (l *ledger) settled(before float64, force bool) bool {
 		if !force {
 			return false
 		}
-		l.write(c, &lines.Request{Head: lines.Head{T: c.T}, Duration: c.elapsed(), Outcome: lines.StillOpen, Late: c.Late})
+		l.write(c, &lines.Request{Head: lines.Head{T: c.T}, Duration: c.elapsed(), Outcome: lines.StillOpen, Late: c.Late, Name: c.Name})
 	}
 	return true
 }

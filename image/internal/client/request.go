@@ -12,13 +12,22 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 )
 
-// request is what every call sends, in no particular protocol.
+// request is what a call sends, in no particular protocol.
 type request struct {
 	method, host, path string
 	header             http.Header
 	body               []byte
+	// message is its bytes on an HTTP/1 lane, if it is sent again and again.
+	message []byte
+
+	// A mix's request can say what a good answer is, and may carry a login's credentials.
+	ofMix    bool
+	accept   []string
+	contains []byte
+	sentWith *credentials
 }
 
 // newRequest checks a request. Its errors quote no value, since any may be a secret.
@@ -53,10 +62,26 @@ func newRequest(spec wire.Traffic) (*request, error) {
 	if r.host == "" || !httpguts.ValidHostHeader(r.host) {
 		return nil, errors.New("the Host header is not valid: write it as name or name:port")
 	}
+	r.nameAgent()
+	r.ready(spec.Clients)
+	return r, nil
+}
+
+func (r *request) nameAgent() {
 	if _, set := r.header["User-Agent"]; !set {
 		r.header.Set("User-Agent", "kubectl-lab")
 	}
-	return r, nil
+}
+
+// ready makes the message once, for all the calls that will send it.
+func (r *request) ready(clients cell.Clients) { r.message = r.http1(clients.Kept() == 0) }
+
+// onLane returns the request's bytes for an HTTP/1 lane.
+func (r *request) onLane(clients *cell.Clients) []byte {
+	if r.message != nil {
+		return r.message
+	}
+	return r.http1(clients.Kept() == 0)
 }
 
 // requestURI escapes a path and its query for the wire.
@@ -79,6 +104,7 @@ func (r *request) statesLength() bool {
 // http1 returns the request's bytes. With last, it tells the server that no other follows.
 func (r *request) http1(last bool) []byte {
 	var b bytes.Buffer
+	b.Grow(256 + len(r.path) + len(r.body))
 	fmt.Fprintf(&b, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.method, r.path, r.host)
 	_ = r.header.Write(&b)
 	if r.statesLength() {

@@ -91,7 +91,7 @@ func (l *streamLane) keep() {
 	var ended float64
 	for opened, _ := l.state(); l.life.Err() == nil; {
 		try := newCall(l.to.patience())
-		try.excerpt = new(excerpt)
+		try.excerpt = newExcerpt()
 		read := l.open(l.life, l.to, try)
 		if read == nil {
 			l.to.ports.rest(int(try.port.Load()))

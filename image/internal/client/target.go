@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -41,6 +42,7 @@ type target struct {
 	builtIn  bool
 	request  *request
 	slowPath string
+	menu     *menu          // nil unless the traffic is a mix
 	grpc     *wire.GRPCCall // nil unless the traffic names a method
 	tls      *tls.Config    // nil for none
 	// direct is the way to the pods: the target itself, unless that is a proxy.
@@ -66,6 +68,9 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 			return nil, fmt.Errorf("%q is not an HTTP status: write one such as 204 or 2xx", pattern)
 		}
 	}
+	if spec.Body != nil {
+		spec.Clients.Body = string(spec.Body)
+	}
 	t := &target{reporter: report, ports: local, address: address, clients: spec.Clients, builtIn: spec.BuiltIn, grpc: spec.GRPC, sent: new(atomic.Int64)}
 	t.sent.Store(int64(spec.Phase * float64(spec.Clients.KeyCount())))
 	if t.request, err = newRequest(spec); err != nil {
@@ -87,10 +92,18 @@ func newTarget(spec wire.Traffic, local *ports, report reporter) (*target, error
 		t.tls = &tls.Config{InsecureSkipVerify: true, NextProtos: strings.Fields(spec.Clients.Protocol.Traits().ALPN), ServerName: (&url.URL{Host: t.request.host}).Hostname()}
 	}
 	if t.direct = t; spec.Behind != nil {
-		t.direct, err = newTarget(spec.Direct(), local, report)
+		if t.direct, err = newTarget(spec.Direct(), local, report); err != nil {
+			return nil, err
+		}
+	}
+	if spec.Mix != nil {
+		t.menu, err = newMenu(spec, t)
+		t.direct.menu = t.menu // so that a held request has the traffic's login
 	}
 	return t, err
 }
+
+func (t *target) requestOf(c *call) *request { return cmp.Or(c.request, t.request) }
 
 func (t *target) newLane() lane {
 	if t.discovery != nil && t.discovery.Rule != nil {
@@ -128,13 +141,23 @@ func (t *target) answered(c *call, status int, pod string) {
 	}
 }
 
-// outcomeOf judges a whole answer by its HTTP status.
-func (t *target) outcomeOf(status int) lines.Outcome {
-	if len(t.clients.Accept) == 0 && status >= 200 && status < 400 {
+// judge gives a call the outcome of its whole answer.
+func (t *target) judge(c *call) {
+	accept := t.requestOf(c).accept
+	if accept == nil {
+		accept = t.clients.Accept
+	}
+	if c.Outcome = outcomeOf(c.status, accept); c.Outcome == lines.OK && c.seeker != nil && !c.seeker.found {
+		c.fail(stageBody, failure{lines.WrongBody, "the answer lacks the text that it must contain"})
+	}
+}
+
+func outcomeOf(status int, accept []string) lines.Outcome {
+	if len(accept) == 0 && status >= 200 && status < 400 {
 		return lines.OK
 	}
 	code := strconv.Itoa(status)
-	for _, pattern := range t.clients.Accept {
+	for _, pattern := range accept {
 		if pattern == code || pattern[1:] == "xx" && pattern[0] == code[0] {
 			return lines.OK
 		}

@@ -85,10 +85,19 @@ func (t *traffic) send(due float64) {
 	s := t.slots[t.turn]
 	t.turn = (t.turn + 1) % len(t.slots)
 	s.calls.Add(1)
-	c := t.ledger.begin(due, t.to.clients.Timeout.Std())
+	m, dealt, name := t.to.menu, 0, ""
+	if m != nil {
+		dealt = m.deck.Next()
+		name = m.requests[dealt].Name
+	}
+	c := t.ledger.begin(due, t.to.clients.Timeout.Std(), name)
 	t.mu.Unlock()
 
-	s.send(c)
+	if m != nil {
+		m.send(dealt, c, s)
+	} else {
+		s.send(c)
+	}
 	s.calls.Done()
 	if c.Outcome != lines.OK && c.status == 0 {
 		t.to.ports.rest(int(c.port.Load()))

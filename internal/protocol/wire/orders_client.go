@@ -2,6 +2,7 @@ package wire
 
 import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/mix"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -31,6 +32,11 @@ type Traffic struct {
 	Address string       `json:"address"` // ip:port
 	Host    string       `json:"host"`    // for the Host header and SNI, unless a header sets it
 	Clients cell.Clients `json:"clients"`
+	// Mix, if there is one, takes the place of the clients' one request. Seed gives its order.
+	Mix  []mix.Request `json:"mix,omitempty"`
+	Seed int64         `json:"seed,omitempty"`
+	// Body takes the place of the clients' own, and need not be text.
+	Body []byte `json:"body,omitempty"`
 	// BuiltIn says that the server is ours, and names its pod in each answer.
 	BuiltIn bool `json:"builtIn"`
 	// Phase, from 0 to 1, offsets this client's requests within its period.
@@ -79,7 +85,7 @@ type Cutoff struct {
 type Answer struct {
 	Outcome lines.Outcome `json:"outcome"`
 	Error   string        `json:"error,omitempty"`
-	// Body is the start of the answer. It is for the terminal, never for a record.
+	// Body is the start of the answer, without what it echoes of the request. It is for the terminal, never for a record.
 	Body string `json:"body,omitempty"`
 }
 

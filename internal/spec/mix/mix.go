@@ -25,7 +25,7 @@ type Request struct {
 	Line int `json:"line,omitempty"`
 
 	Method string `json:"method"`
-	// Host is empty unless it differs from the mix's.
+	// Host is empty if it is that of the mix, which the way to the workload may replace.
 	Host    string   `json:"host,omitempty"`
 	Target  Text     `json:"target"` // the path and the query
 	Headers []Header `json:"headers,omitempty"`

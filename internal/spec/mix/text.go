@@ -93,7 +93,9 @@ func EscapeValue(s string) string { return strings.ReplaceAll(url.QueryEscape(s)
 func EscapeTarget(target []byte) string {
 	var escaped strings.Builder
 	escaped.Grow(len(target))
-	isHex := func(i int) bool { return i < len(target) && strings.IndexByte("0123456789abcdefABCDEF", target[i]) >= 0 }
+	isHex := func(i int) bool {
+		return i < len(target) && strings.IndexByte("0123456789abcdefABCDEF", target[i]) >= 0
+	}
 	for i, b := range target {
 		if b <= ' ' || b >= 0x7f || strings.IndexByte("\"#<>\\^`{|}", b) >= 0 || b == '%' && (!isHex(i+1) || !isHex(i+2)) {
 			fmt.Fprintf(&escaped, "%%%02X", b)

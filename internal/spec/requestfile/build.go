@@ -45,7 +45,11 @@ func build(read *reading, options Options) (*File, error) {
 	if err := assignRoles(&m, drafts, options); err != nil {
 		return nil, err
 	}
-	shareHost(&m)
+	if _, given := (&draft{headers: overrides}).header("Host"); given {
+		m.Host = m.Requests[0].Host // and each request keeps it, whatever the route
+	} else {
+		shareHost(&m)
+	}
 	return &File{Mix: m, LeftOut: notes}, nil
 }
 
@@ -235,7 +239,7 @@ func assignRoles(m *mix.Mix, drafts []*draft, options Options) error {
 	first := slices.IndexFunc(m.Requests, func(r mix.Request) bool { return r.Weight > 0 && !r.Login && !r.Slow })
 	switch {
 	case len(logins) > 1:
-		return fmt.Errorf("only one request can supply values to the others, and these do: %s. Write a fixed value in place of the others' answers", someOf(logins))
+		return fmt.Errorf("only one request can supply values to the others, and these do: %s. Write fixed values in place of the others' answers, or use --exclude-request on the requests that need them", someOf(logins))
 	case len(slow) > 1:
 		return fmt.Errorf("only one request can be the slow one, and these are: %s", someOf(slow))
 	case first < 0:

@@ -69,7 +69,7 @@ const longestName = 80
 var (
 	origin = regexp.MustCompile(`^([a-zA-Z]+://)?[^/]*`)
 	// plainSegment is a word, a version or a reference. Anything else in a path may be an ID or a token.
-	plainSegment = regexp.MustCompile(`^(([A-Z]?[a-z]{1,20}[._-]{0,2}){0,6}[0-9]?|[._$-][a-z_-]{1,20}|v[0-9][a-z0-9.]{0,7}|\{\{?[^{}]*\}\}?)$`)
+	plainSegment = regexp.MustCompile(`^(([A-Z]?[a-z]{1,20}([._-]{1,2}[A-Z]?[a-z]{1,20}|[A-Z][a-z]{1,20}){0,4}[0-9]?)?|[._$-][a-z_-]{1,20}|v[0-9][a-z0-9.]{0,7}|\{\{?[^{}]*\}\}?)$`)
 )
 
 // nameOf names a request that has no name. Names reach records, so it leaves out the host, the query and whatever may be a token.

@@ -22,7 +22,7 @@ type harEntry struct {
 	Request      struct {
 		Method, URL      string
 		Headers, Cookies []harPair
-		BodySize         float64
+		BodySize         json.Number
 		PostData         struct {
 			MimeType, Text, Encoding string
 			Params                   []harPair
@@ -123,7 +123,7 @@ var (
 
 func (e *harEntry) visit(at place) visit {
 	request := &e.Request
-	d := &draft{place: at, method: strings.ToUpper(cmp.Or(request.Method, http.MethodGet)), url: source{place: at, text: request.URL}, weight: 1}
+	d := &draft{place: at, method: strings.ToUpper(cmp.Or(strings.TrimSpace(request.Method), http.MethodGet)), url: source{place: at, text: request.URL}, weight: 1}
 	d.name = tidyName(nameOf(d.method, request.URL))
 	var cookies []string
 	for _, h := range request.Headers {
@@ -191,7 +191,8 @@ func (e *harEntry) readBody(d *draft) bool {
 		body = formOf(post.Params)
 	}
 	if body == "" {
-		return e.Request.BodySize <= 0
+		size, _ := e.Request.BodySize.Float64()
+		return size <= 0
 	}
 	d.body = []source{{place: d.place, text: body}}
 	if _, set := d.header("Content-Type"); !set && post.MimeType != "" {
@@ -242,7 +243,7 @@ func weigh(visits []visit, headers []string) (drafts []*draft) {
 	var sent []*draft
 	for _, v := range visits {
 		if v.host != main && v.host != "" && main != "" && (v.leftOut == "" || v.shownAs != "") {
-			v.leftOut, v.shownAs = "not to the main host, "+tidyName(main), v.host
+			v.leftOut, v.shownAs = "not to the main host, "+tidyName(main)+`. Choose another with -H "Host: NAME"`, v.host
 		}
 		if v.leftOut == "" {
 			id := identity{method: v.method, url: v.url.text}
@@ -285,10 +286,10 @@ func mainHost(visits []visit, headers []string) (main string) {
 	for _, v := range visits {
 		if v.leftOut == "" {
 			counts[v.host]++
-			if v.page && site == "" {
-				site = siteOf(v.host)
-			}
 		}
+	}
+	if i := slices.IndexFunc(visits, func(v visit) bool { return v.page && counts[v.host] > 0 }); i >= 0 {
+		site = siteOf(visits[i].host)
 	}
 	if asked = strings.ToLower(asked); counts[asked] > 0 {
 		return asked

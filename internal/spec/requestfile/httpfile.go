@@ -189,7 +189,7 @@ func (r *httpReader) readHeaders(d *draft) error {
 				return err
 			}
 		case r.define(line):
-		case !found || !httpguts.ValidHeaderFieldName(name) || strings.HasPrefix(value, "//"):
+		case !found || !httpguts.ValidHeaderFieldName(name) || strings.HasPrefix(value, "//") && strings.HasPrefix(name, "http"):
 			return line.errorf(`this is not a header such as "Name: value": put an empty line before a body, and ### before another request`)
 		default:
 			d.headers = append(d.headers, field{name, source{line.place, strings.TrimSpace(value), true}})

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -24,7 +25,7 @@ func readOpenAPI(options Options, data []byte) (*reading, error) {
 		return nil, err
 	}
 	read := new(reading)
-	credentials := map[string]bool{}
+	credentials, unround := map[string]bool{}, unrounder(data)
 	for path, item := range doc.Paths.Map() {
 		if item == nil {
 			continue
@@ -35,6 +36,13 @@ func readOpenAPI(options Options, data []byte) (*reading, error) {
 				d.line = op.Origin.Key.Line
 			}
 			d.shownAs, d.leftOut = d.name, fillIn(d, baseURL(doc, item, op), path, parametersOf(item, op), op)
+			d.url.text = unround.Replace(d.url.text)
+			for i := range d.headers {
+				d.headers[i].value.text = unround.Replace(d.headers[i].value.text)
+			}
+			for i := range d.body {
+				d.body[i].text = unround.Replace(d.body[i].text)
+			}
 			if d.leftOut == "" && method != http.MethodGet {
 				d.leftOut, d.optional = "only GETs are sent, since others may write. Add them by name or by method with --include-request", true
 			}
@@ -44,7 +52,9 @@ func readOpenAPI(options Options, data []byte) (*reading, error) {
 			read.drafts = append(read.drafts, d)
 		}
 	}
-	slices.SortFunc(read.drafts, func(a, b *draft) int { return cmp.Or(a.line-b.line, cmp.Compare(a.name, b.name), cmp.Compare(a.url.text, b.url.text)) })
+	slices.SortFunc(read.drafts, func(a, b *draft) int {
+		return cmp.Or(a.line-b.line, cmp.Compare(a.name, b.name), cmp.Compare(a.url.text, b.url.text))
+	})
 	for _, header := range slices.Sorted(maps.Keys(credentials)) {
 		if header != "" {
 			read.notes = append(read.notes, fmt.Sprintf("No credentials are sent, though the document asks for them: add -H '%s {{TOKEN}}'.", tidyName(header)))
@@ -56,8 +66,11 @@ func readOpenAPI(options Options, data []byte) (*reading, error) {
 var (
 	// remoteRef matches the key of a reference to a URL. Most are about answers, which the lab does not need.
 	remoteRef = regexp.MustCompile(`\$ref(["']?\s*:\s*["']?(?i:[a-z]+:)?\\?/\\?/)`)
+	// infoKey begins a part that the lab does not need, and for whose "version: 1.0" the library would refuse the whole.
+	infoKey = regexp.MustCompile(`(^|[\r\n])info:`)
 	// quotedValue matches where the YAML parser quotes the document.
 	quotedValue = regexp.MustCompile(" ?`[^`]*`")
+	parsersOwn  = strings.NewReplacer("failed to unmarshal data: ", "", "yaml error: ", "", "yaml: ", "", "construct errors: ", "")
 )
 
 // loadOpenAPI follows references to files, and never one to a URL.
@@ -67,7 +80,7 @@ func loadOpenAPI(path string, data []byte) (doc *openapi3.T, err error) {
 		if budget -= len(data); budget < 0 {
 			return nil, tooLarge("the OpenAPI document", mostOpenAPIBytes)
 		}
-		return remoteRef.ReplaceAll(data, []byte("x-remote-ref$1")), nil
+		return infoKey.ReplaceAll(remoteRef.ReplaceAll(data, []byte("x-remote-ref$1")), []byte("${1}x-info:")), nil
 	}
 	if data, err = admit(data); err != nil {
 		return nil, file.errorf("%w", err)
@@ -97,7 +110,8 @@ func loadOpenAPI(path string, data []byte) (doc *openapi3.T, err error) {
 	doc, err = loader.LoadFromFile(path)
 	switch {
 	case err != nil:
-		return nil, file.errorf("cannot read it as OpenAPI 3: %s", safetext.Short(quotedValue.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), ""), 300))
+		problem := parsersOwn.Replace(strings.Join(strings.Fields(err.Error()), " "))
+		return nil, file.errorf("cannot read it as OpenAPI 3: %s", safetext.Short(quotedValue.ReplaceAllString(problem, ""), 300))
 	case !strings.HasPrefix(doc.OpenAPI, "3"):
 		return nil, file.errorf(`it is not an OpenAPI 3 document, which has a line such as "openapi: 3.1.0"`)
 	}
@@ -105,6 +119,18 @@ func loadOpenAPI(path string, data []byte) (doc *openapi3.T, err error) {
 }
 
 var swagger = regexp.MustCompile(`(?m)(^swagger|"swagger")\s*:\s*["']?2`)
+
+var longInteger = regexp.MustCompile(`[\s:,\[](\d{16,20})\b`)
+
+// unrounder gives back the last digits of 64-bit IDs, since the library reads each number as a float.
+func unrounder(document []byte) *strings.Replacer {
+	var pairs []string
+	for _, match := range longInteger.FindAllSubmatch(document, mostRequests) {
+		rounded, _ := strconv.ParseFloat(string(match[1]), 64)
+		pairs = append(pairs, asJSON(rounded), string(match[1]))
+	}
+	return strings.NewReplacer(pairs...)
+}
 
 // baseURL returns the first server of the innermost list.
 func baseURL(doc *openapi3.T, item *openapi3.PathItem, op *openapi3.Operation) string {
