@@ -36,6 +36,19 @@ type harEntry struct {
 
 type harPair struct{ Name, Value, FileName string }
 
+// UnmarshalJSON takes a value that is no string as it is written, since some tools save the fields of a JSON body so.
+func (p *harPair) UnmarshalJSON(data []byte) error {
+	var pair struct {
+		Name, FileName string
+		Value          json.RawMessage
+	}
+	err := json.Unmarshal(data, &pair)
+	if p.Name, p.FileName = pair.Name, pair.FileName; json.Unmarshal(pair.Value, &p.Value) != nil {
+		p.Value = string(pair.Value)
+	}
+	return err
+}
+
 // readJSON tells a HAR file from an OpenAPI document.
 func readJSON(options Options, data []byte) (*reading, error) {
 	var top struct{ Log, OpenAPI, Swagger, Item *ignored }

@@ -55,10 +55,9 @@ func readOpenAPI(options Options, data []byte) (*reading, error) {
 	slices.SortFunc(read.drafts, func(a, b *draft) int {
 		return cmp.Or(a.line-b.line, cmp.Compare(a.name, b.name), cmp.Compare(a.url.text, b.url.text))
 	})
-	for _, header := range slices.Sorted(maps.Keys(credentials)) {
-		if header != "" {
-			read.notes = append(read.notes, fmt.Sprintf("No credentials are sent, though the document asks for them: add -H '%s {{TOKEN}}'.", tidyName(header)))
-		}
+	if delete(credentials, ""); len(credentials) > 0 {
+		header := slices.Min(slices.Collect(maps.Keys(credentials)))
+		read.notes = append(read.notes, fmt.Sprintf("Some credentials that the document asks for are not sent: add -H '%s {{TOKEN}}'.", tidyName(header)))
 	}
 	return read, nil
 }

@@ -104,7 +104,7 @@ var samples = map[string][]string{
 		"6 GET / ×1", "GET /",
 		"10 GET /api/orders/{id} ×2", "GET /api/orders/17?key=a%20b | Cookie: a=1; b={{two}}",
 		"16 POST /api/upload ×1", "POST /api/upload | Content-Type: application/octet-stream | \x00\xff\x01",
-		"18 POST /api/cart ×1", "POST /api/cart | Cookie: s=1 | Content-Type: application/x-www-form-urlencoded | sku=a%26b",
+		"18 POST /api/cart ×1", "POST /api/cart | Cookie: s=1 | Content-Type: application/x-www-form-urlencoded | sku=a%26b&n=2",
 		"Left out 2 requests: static assets.",
 		"Left out 1 request (POST /api/photo): the file does not hold the body.",
 		"Left out 2 requests (GET /gone, GET /cancelled): failed when the file was recorded.",
@@ -118,7 +118,7 @@ var samples = map[string][]string{
 		"29 GET /orders/{id} ×1", "GET /v1/orders/12000000",
 		"Left out 2 requests (createOrder, DELETE /orders/{id}): only GETs are sent, since others may write. Add them by name or by method with --include-request.",
 		"Left out 1 request (GET /users/{name}): a required parameter has no example.",
-		"No credentials are sent, though the document asks for them: add -H 'Authorization: Bearer {{TOKEN}}'.",
+		"Some credentials that the document asks for are not sent: add -H 'Authorization: Bearer {{TOKEN}}'.",
 	},
 }
 
