@@ -29,6 +29,8 @@ type Header struct {
 	Policy      Policy `json:"-"`
 	// LeftOut names the settings of another format that have no counterpart in Cell.
 	LeftOut []string `json:"-"`
+	// Mix is nil unless the clients sent the requests of a file.
+	Mix *Mix `json:"mix,omitempty"`
 }
 
 // Policy says where the lab that wrote a record observed or judged otherwise than ours. Ours is the zero value.

@@ -18,6 +18,9 @@ const digestRounds = 100_000
 
 var digestPattern = regexp.MustCompile(`^redacted-[0-9a-f]{12}$`)
 
+// onlyRefers matches a value that says where a secret is kept, and holds none.
+var onlyRefers = regexp.MustCompile(`^((Bearer|Basic|Token) )?\{\{ *(\w+|\$env\.\w+|\$secret [\w./-]+ [\w.-]+) *\}\}$`)
+
 // secret is the private end of a field, after a public prefix.
 type secret struct {
 	name   string
@@ -42,7 +45,7 @@ func secrets(clients *cell.Clients) []secret {
 			found = append(found, path)
 		}
 	}
-	return slices.DeleteFunc(found, func(s secret) bool { return s.text() == "" })
+	return slices.DeleteFunc(found, func(s secret) bool { return s.text() == "" || onlyRefers.MatchString(s.text()) })
 }
 
 // Redact returns the cell with a digest in place of each header's value, the

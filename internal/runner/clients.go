@@ -130,10 +130,10 @@ func (s *stage) clientPod(ctx context.Context, i int) (*corev1.Pod, error) {
 // traffic is what client i sends. The clients' requests are spread evenly over a period.
 func (s *stage) traffic(i int) wire.Traffic {
 	service := s.workload.Service
-	return s.way.aim(wire.Traffic{
-		Address: address(service.Spec.ClusterIP, int(s.workload.Port.Port)), Host: cmp.Or(s.options.Host, HostOf(service)),
+	return s.laden(s.way.aim(wire.Traffic{
+		Address: address(service.Spec.ClusterIP, int(s.workload.Port.Port)), Host: cmp.Or(s.fileHost(), s.options.Host, HostOf(service)),
 		Clients: s.cell.Spec.Clients, BuiltIn: s.builtIn(), GRPC: s.grpc, Phase: float64(i) / float64(len(s.clients)),
-	})
+	}))
 }
 
 // HostOf returns the name under which the clients ask for a Service.

@@ -47,7 +47,10 @@ func (c control) run(ctx context.Context) error {
 	if trouble != nil && (c.builtIn() || trouble.late) {
 		trouble, err = c.sample(ctx)
 	}
-	if trouble == nil || c.builtIn() && trouble.rare { // a cell may set up a race on purpose
+	if err != nil || trouble != nil && c.builtIn() && trouble.rare { // a cell may set up a race on purpose
+		return err
+	}
+	if err := c.tryEach(ctx, trouble); err != nil || trouble == nil {
 		return err
 	}
 	return c.explainControl(ctx, trouble)
@@ -73,6 +76,8 @@ func (c control) sample(ctx context.Context) (*controlTrouble, error) {
 // controlTrouble is what went wrong with no fault.
 type controlTrouble struct {
 	summary string
+	// byName counts the failures of each request of a file.
+	byName map[string]int
 	// node is that of a client which saw it.
 	node string
 	// slow says that requests were answered late or not at all, and none wrongly.
@@ -86,11 +91,12 @@ type controlTrouble struct {
 // assessControl returns nil if the workload kept up. Besides failures it looks for a queue
 // that grows, which would time requests out in the middle of a run.
 func assessControl(requests []lines.Request, timeout time.Duration) *controlTrouble {
-	outcomes := map[lines.Outcome]int{}
+	outcomes, byName := map[lines.Outcome]int{}, map[string]int{}
 	failures, node := 0, ""
 	for _, request := range requests {
 		if request.Outcome != lines.OK {
 			outcomes[request.Outcome]++
+			byName[request.Name]++
 			failures, node = failures+1, request.Node
 		}
 	}
@@ -101,7 +107,7 @@ func assessControl(requests []lines.Request, timeout time.Duration) *controlTrou
 		}
 		return &controlTrouble{
 			summary: fmt.Sprintf("%d of %d requests failed (%s)", failures, len(requests), strings.Join(counts, ", ")),
-			node:    node, slow: outcomes[lines.Timeout] == failures, rare: 20*failures < len(requests),
+			byName:  byName, node: node, slow: outcomes[lines.Timeout] == failures, rare: 20*failures < len(requests),
 		}
 	}
 	if len(requests) < 3 {

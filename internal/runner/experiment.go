@@ -178,7 +178,7 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		Format: record.Format, Tool: version.String(), At: time.Now().UTC().Truncate(time.Second),
 		Cell: c, Cluster: e.session.about, Subject: subject, Calibration: facts.Basis(),
 	}
-	e.header.Cluster.Mesh = e.mesh.Mode
+	e.header.Cluster.Mesh, e.header.Mix = e.mesh.Mode, e.recordedMix()
 	if e.writer, err = record.Create(e.options.Record, e.header); err != nil {
 		return err
 	}

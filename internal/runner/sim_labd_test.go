@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -102,7 +103,9 @@ func (p *part) start() {
 		accept(p, wire.FlushHandshakes)
 		accept(p, wire.Leftovers)
 	case labparts.RoleClient:
-		handle(p, wire.Start, p.startTraffic)
+		var started wire.Traffic
+		handle(p, wire.Try, func(cell.Duration) []wire.Failed { return tryMix(started) })
+		handle(p, wire.Start, func(traffic wire.Traffic) wire.None { started = traffic; return p.startTraffic(traffic) })
 		handle(p, wire.Pause, func(none wire.None) wire.None { l.active = false; return none })
 		handle(p, wire.Sample, func(wire.Traffic) (answer wire.Answer) { _, answer.Outcome = p.shop.answer(0); return answer })
 		accept(p, wire.Settle) // requests take no time

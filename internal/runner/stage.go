@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/doctor"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/requestfile"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -42,6 +43,7 @@ type stage struct {
 	pace workload.Pace
 	// performers are the clients as the fault knows them, by node. It shares the map, and so follows a replacement.
 	performers map[string]perform.Client
+	payload    requestfile.Payload
 	// grpc is nil unless the cell names a gRPC method.
 	grpc *wire.GRPCCall
 	// followers is nil until the stage first has the session's focus.
@@ -80,6 +82,8 @@ func (s *stage) deploy(ctx context.Context) (err error) {
 		if route, err = s.find(ctx); err != nil {
 			return err
 		}
+	} else if err := s.readPayload(ctx, s.session.cluster.Namespace); err != nil {
+		return err
 	}
 	if s.plan, err = Plan(s.cell, s.workload); err != nil {
 		return err
@@ -181,9 +185,12 @@ func (s *stage) find(ctx context.Context) (route *entrypoint.Route, err error) {
 	if err := s.resolve(ctx, want); err != nil {
 		return nil, err
 	}
+	if err := s.readPayload(ctx, s.workload.Namespace); err != nil {
+		return nil, err
+	}
 	if want.Via == "" {
 		s.course.bypassed = s.session.Bypassed(ctx, s.workload)
-	} else if route, err = s.session.routesTo(s.workload).Resolve(ctx, want.Via, s.cell.Spec.Clients); err != nil {
+	} else if route, err = s.session.routesTo(s.workload).Resolve(ctx, want.Via, s.routedAs()); err != nil {
 		return nil, err
 	}
 	return route, s.awaitWorkloads(ctx)

@@ -68,7 +68,7 @@ func (w throughProxy) aim(traffic wire.Traffic) wire.Traffic {
 			traffic.Behind.Protocol = cell.H2C
 		}
 	}
-	traffic.Address, traffic.Host = address(w.route.Proxy.Spec.ClusterIP, int(w.route.Port)), cmp.Or(w.route.Host, HostOf(w.route.Proxy))
+	traffic.Address, traffic.Host = address(w.route.Proxy.Spec.ClusterIP, int(w.route.Port)), cmp.Or(w.route.Host, w.fileHost(), HostOf(w.route.Proxy))
 	traffic.Clients.Path, traffic.Clients.TLS = w.route.Path, w.route.TLS
 	return traffic
 }

@@ -70,6 +70,9 @@ func (t theme) page(c *live.Cell, selected, width int) page {
 		p.lines = append(p.lines, "")
 		t.listRuns(&p, c, selected, width)
 	}
+	if which := c.WhichFailed(); which != "" {
+		p.lines = slices.Concat(p.lines, []string{""}, paragraph("", which, width))
+	}
 	for _, cause := range c.Causes {
 		p.lines = slices.Concat(p.lines, []string{""}, t.causeLines(fmt.Sprintf("Cause (%s)", words.Decimal(float64(cause.Failures))), cause, width))
 	}

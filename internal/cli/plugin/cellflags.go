@@ -30,6 +30,9 @@ func grouped(flags *pflag.FlagSet, heading string, bind func(*pflag.FlagSet)) {
 	bind(group)
 	group.VisitAll(func(flag *pflag.Flag) {
 		flag.Annotations = map[string][]string{flagGroup: {heading}}
+		if flag.Value.Type() == "string" {
+			flag.Value = &lastWins{Value: flag.Value}
+		}
 		flags.AddFlag(flag)
 	})
 }
@@ -59,14 +62,18 @@ func replay(parsed, onto *pflag.FlagSet) (err error) {
 
 func bindClients(flags *pflag.FlagSet, clients *cell.Clients) {
 	grouped(flags, groupClients, func(f *pflag.FlagSet) {
+		f.StringVar(&clients.Requests, "requests", "", "send the requests of this .http, HAR or OpenAPI 3 file")
+		f.StringArrayVar(&clients.IncludeRequests, "include-request", nil, "also send an OpenAPI operation that is no GET, by name or by method; may be repeated")
+		f.StringArrayVar(&clients.ExcludeRequests, "exclude-request", nil, "leave out a request of the file, by name or by method; may be repeated")
 		f.Float64Var(&clients.Rate, "rate", clients.Rate, "requests a second from each client; there is one client on each node")
 		f.StringVar((*string)(&clients.Protocol), "protocol", string(clients.Protocol), cell.ProtocolChoices())
 		f.IntVar(&clients.Connections, "connections", clients.Connections, "connections that each client keeps; with 0, http1 connects for each request")
 		f.Var(durationFlag{&clients.Timeout}, "timeout", "how long a request may take")
 		f.StringVar(&clients.Path, "path", clients.Path, "the path, and query, of each request")
 		f.StringVar(&clients.Method, "method", clients.Method, "the HTTP method (default GET)")
-		f.StringArrayVarP(&clients.Headers, "header", "H", nil, `a header, as "Name: value"; may be repeated`)
+		f.StringArrayVarP(&clients.Headers, "header", "H", nil, `a header, as "Name: value", in which {{$env.NAME}} and {{$secret NAME KEY}} are filled in; may be repeated`)
 		f.StringVar(&clients.Body, "body", clients.Body, "the body of each request")
+		f.StringVar(&clients.BodyFile, "body-file", "", "a file that holds the body of each request")
 		f.StringSliceVar(&clients.Accept, "accept", nil, "the HTTP statuses that count as good, such as 200,404 or 2xx (default 2xx,3xx)")
 		f.BoolVar(&clients.TLS, "tls", clients.TLS, "connect with TLS; the certificate is not verified")
 		optional(f, "session-check", "with h2c, PING a silent session and replace a dead one", &clients.SessionCheck, cell.DefaultSessionCheck())

@@ -104,6 +104,9 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := e.checkTraffic(c, command.Flags()); err != nil {
+				return err
+			}
 			if options.maxFailures < 0 {
 				return errors.New("--max-failures cannot be negative")
 			}

@@ -99,6 +99,8 @@ func firstSet(flags *pflag.FlagSet, heading string) (name string) {
 var flagOfField = map[string]string{
 	"loads":                    "load",
 	"headers":                  "header",
+	"includeRequests":          "include-request",
+	"excludeRequests":          "exclude-request",
 	"cluster.mesh":             "mesh",
 	"manifests":                "filename",
 	"shutdown.hold":            "shutdown-hold",

@@ -73,7 +73,13 @@ inconclusive or no cell could run.`,
 					return inFlagTerms(err)
 				}
 			}
-			return e.runCells(command.Context(), options.shard.Of(cells), options)
+			cells = options.shard.Of(cells)
+			for _, c := range cells {
+				if err := e.checkTraffic(c, command.Flags()); err != nil {
+					return fmt.Errorf("cell %s: %w", c.Metadata.Name, err)
+				}
+			}
+			return e.runCells(command.Context(), cells, options)
 		},
 	}
 	flags := command.Flags()

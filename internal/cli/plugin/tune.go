@@ -66,6 +66,9 @@ The exit status is 0 if no request fails with the setting, 1 if some do or no sl
 			if err := inFlagTerms(c.Validate()); err != nil {
 				return err
 			}
+			if err := e.checkTraffic(c, command.Flags()); err != nil {
+				return err
+			}
 			options.Cell = c
 			return e.tune(command.Context(), options, output)
 		},

@@ -111,6 +111,8 @@ func (d *FastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connec
 			}
 		case "to":
 			i = d.text(data, i, &r.To)
+		case "q":
+			i = d.text(data, i, &r.Name)
 		case "cache":
 			i = d.text(data, i, (*string)(&r.Cache))
 		default:

@@ -38,6 +38,8 @@ type jsonCell struct {
 	Calibration  *judge.Spreads   `json:"calibration,omitempty"`
 	Shutdown     explain.Shutdown `json:"shutdown,omitzero"`
 	MeasuredOn   jsonSetting      `json:"measuredOn"`
+
+	ByRequest []analysis.RequestTally `json:"byRequest"`
 }
 
 type jsonVoid struct {
@@ -74,6 +76,7 @@ func cellAsJSON(r *analysis.Result) jsonCell {
 		Name: r.Name, File: r.File, Requests: r.Requests, Failures: r.Failures, Uncounted: r.Uncounted,
 		Verdict: r.Verdict, Causes: r.Causes, Warnings: r.Warnings, Interval: r.Median(), Calibration: r.Calibration,
 		Shutdown: r.Shutdown, MeasuredOn: jsonSetting{h.Format, h.Tool, h.At.UTC(), h.Cluster, h.Subject},
+		ByRequest: r.ByRequest(),
 	}
 	if r.Clean() {
 		c.FailureBound = stats.FailureBound(r.Verdict.Counted, judge.Confidence)

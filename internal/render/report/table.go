@@ -71,6 +71,9 @@ func needsWords(r *analysis.Result) bool {
 // notes returns a cell's causes with their fixes, and then its warnings.
 func notes(r *analysis.Result, withEvidence bool) []string {
 	var said []string
+	if which := r.WhichFailed(); which != "" {
+		said = append(said, which)
+	}
 	for _, cause := range r.Causes {
 		said = append(said, "Cause ("+count(cause.Failures)+"): "+fullStop(cause.Summary))
 		if withEvidence && cause.Evidence != "" {

@@ -14,12 +14,20 @@ type Clients struct {
 	// OnTarget places this many kept connections, over all clients, on the target pod.
 	OnTarget int `json:"onTarget,omitempty"`
 
+	// Requests is an .http, HAR or OpenAPI file, whose requests take the place of Method, Path and Body.
+	Requests string `json:"requests,omitempty"`
+	// IncludeRequests and ExcludeRequests choose among them, by name or by method.
+	IncludeRequests []string `json:"includeRequests,omitempty"`
+	ExcludeRequests []string `json:"excludeRequests,omitempty"`
+
 	Method string `json:"method,omitempty"`
 	Path   string `json:"path"`
 	// Headers are "Name: value". In a record a digest stands in for them, for
 	// Body and for the query of Path.
 	Headers []string `json:"headers,omitempty"`
 	Body    string   `json:"body,omitempty"`
+	// BodyFile is a file that takes the place of Body.
+	BodyFile string `json:"bodyFile,omitempty"`
 	// Accept lists the good HTTP statuses, as "204" or "2xx". Empty means 2xx and 3xx.
 	Accept []string `json:"accept,omitempty"`
 	// TLS wraps each connection. The server's certificate is not verified.

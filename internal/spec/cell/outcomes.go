@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-var plainOutcome = regexp.MustCompile(`^(refused|reset|timeout|unreachable|truncated|open|denied|error|503|status-[1-9]\d\d|close-\d{4})$`)
+var plainOutcome = regexp.MustCompile(`^(refused|reset|timeout|unreachable|truncated|wrong-body|open|denied|error|503|status-[1-9]\d\d|close-\d{4})$`)
 
 // grpcFailures are gRPC's statuses but OK, as grpc-go names them.
 var grpcFailures = strings.Fields(`Canceled Unknown InvalidArgument DeadlineExceeded NotFound AlreadyExists PermissionDenied
@@ -43,7 +43,7 @@ func validateOutcome(f field, outcome lines.Outcome) {
 	case strings.HasPrefix(string(outcome), "grpc-"):
 		f.wrong("%q is not a way to fail, so no request would match it: after grpc- write one of %s", outcome, strings.Join(grpcFailures, ", "))
 	default:
-		f.wrong("%q is not a way to fail: use refused, reset, timeout, unreachable, truncated, open, error, denied, status-NNN, close-NNNN or grpc-Code", outcome)
+		f.wrong("%q is not a way to fail: use refused, reset, timeout, unreachable, truncated, wrong-body, open, error, denied, status-NNN, close-NNNN or grpc-Code", outcome)
 	}
 }
 

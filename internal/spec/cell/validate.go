@@ -53,6 +53,7 @@ func (s Spec) validate(f field) {
 		f.wrong("there is nothing to test: add server or workload")
 	}
 	s.Clients.validate(f.at("clients"))
+	s.Clients.validateRequests(f.at("clients"))
 	s.validateStreams(f.at("clients"))
 	s.validateRouting(f.at("clients"))
 	s.validateFault(f)

@@ -50,10 +50,13 @@ func Load(path string) ([]cell.Cell, error) {
 		if err != nil && (!inFolder || mentionsCell(file.Data) || len(cells) > 0 || errors.As(err, new(fileMistakes))) {
 			problems = append(problems, err)
 		}
-		for _, c := range cells {
+		for i := range cells {
+			c := &cells[i]
 			anchorManifests(c.Spec.Workload, filepath.Dir(file.Name))
-			if protoset := &c.Spec.Clients.Protoset; *protoset != "" && !filepath.IsAbs(*protoset) {
-				*protoset = filepath.Join(filepath.Dir(file.Name), *protoset)
+			for _, named := range c.Spec.Clients.Files() {
+				if *named != "" && !filepath.IsAbs(*named) {
+					*named = filepath.Join(filepath.Dir(file.Name), *named)
+				}
 			}
 		}
 		all = append(all, cells...)

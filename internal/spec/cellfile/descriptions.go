@@ -69,6 +69,11 @@ var descriptions = map[string]string{
 	"cell.Health.sharedGate":         "Keep Redis out of the kubelet's probe. Requests still get 503.",
 	"cell.Health.watchdog":           "Fail a liveness check when a one-second tick is this late. 0s turns it off.",
 
+	"cell.Clients.requests":        "An .http, HAR or OpenAPI 3 file, relative to this file, whose requests take the place of method, path and body.",
+	"cell.Clients.includeRequests": "The names or methods of an OpenAPI document's operations to send besides its GETs.",
+	"cell.Clients.excludeRequests": "The names or methods of the file's requests to leave out.",
+	"cell.Clients.bodyFile":        "A file that holds the request's body, relative to this file.",
+
 	"cell.Clients.protocol":     "What the clients speak. The built-in server follows it.",
 	"cell.Clients.rate":         "Requests a second, for each client.",
 	"cell.Clients.timeout":      "The limit of each request.",

@@ -162,8 +162,8 @@ func (x *expander) answer(at place, request, part string) mix.Text {
 // sourced matches the references that say where their value is kept.
 var sourced = regexp.MustCompile(`\{\{ *\$(secret |env\.|processEnv )[^{}\n]*\}\}`)
 
-// Headers looks up {{$secret NAME KEY}} and {{$env.NAME}} in headers that go with no file. The rest of each stays as it is.
-func Headers(headers []string, from Sources) ([]string, error) {
+// fillHeaders looks up {{$secret NAME KEY}} and {{$env.NAME}} in headers that go with no file. The rest of each stays as it is.
+func fillHeaders(headers []string, from Sources) ([]string, error) {
 	x := newExpander(from, nil, nil)
 	filled := slices.Clone(headers)
 	for i, f := range headersOf(headers) {
@@ -178,6 +178,3 @@ func Headers(headers []string, from Sources) ([]string, error) {
 	}
 	return filled, x.err()
 }
-
-// Unfilled returns a reference in a header or a body that only a file of requests would look up, or "".
-func Unfilled(text string) string { return reference.FindString(sourced.ReplaceAllString(text, "")) }

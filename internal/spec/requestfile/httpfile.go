@@ -258,7 +258,7 @@ func (r *httpReader) include(at place, path string) (source, error) {
 	if r.fileBytes > mostSentBytes {
 		return source{}, at.errorf("the bodies come to over %d MiB, which is the limit: send smaller ones, or fewer", mostSentBytes>>20)
 	}
-	data, err := Body(path)
+	data, err := readBody(path)
 	if err != nil {
 		return source{}, at.errorf("%w", err)
 	}

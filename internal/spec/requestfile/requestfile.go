@@ -126,8 +126,8 @@ func tooLarge(path string, limit int64) error {
 	return fmt.Errorf("%s is over the limit of %d MiB: save a smaller part of it", path, limit>>20)
 }
 
-// Body reads a file that is the body of a request. Text loses its byte order mark, which JSON forbids.
-func Body(path string) ([]byte, error) {
+// readBody reads a file that is the body of a request. Text loses its byte order mark, which JSON forbids.
+func readBody(path string) ([]byte, error) {
 	data, err := readFile(path, mostSentBytes)
 	if utf8.Valid(data) {
 		data = bytes.TrimPrefix(data, []byte("\uFEFF"))

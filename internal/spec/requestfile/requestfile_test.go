@@ -155,12 +155,12 @@ func TestWhatIsLaidOverAFile(t *testing.T) {
 }
 
 func TestHeadersWithNoFile(t *testing.T) {
-	got, err := Headers([]string{"A: Bearer {{$secret api token}}", "B:{{$env.PASSWORD}} {{PASSWORD}}", "C:  {{$uuid}}"}, sources)
+	got, err := fillHeaders([]string{"A: Bearer {{$secret api token}}", "B:{{$env.PASSWORD}} {{PASSWORD}}", "C:  {{$uuid}}"}, sources)
 	if err != nil {
 		t.Fatal(err)
 	}
 	same(t, []string{"A: Bearer api-token", "B: hunter2 {{PASSWORD}}", "C:  {{$uuid}}"}, got)
-	if _, err := Headers([]string{"A: {{$env.NOPE}}"}, sources); err == nil || !strings.Contains(err.Error(), "the header A: the variable NOPE is not set") {
+	if _, err := fillHeaders([]string{"A: {{$env.NOPE}}"}, sources); err == nil || !strings.Contains(err.Error(), "the header A: the variable NOPE is not set") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -63,6 +63,7 @@ type Run struct {
 	Full *history.History
 
 	inFlight inFlight
+	tallies  tallies
 }
 
 // Analyzer builds a Result from the runs of one record, as they come.
@@ -96,7 +97,7 @@ func (a *Analyzer) Add(full *record.Run) {
 		run.Number = a.numbered
 	}
 	if run.Counted() {
-		run.Explanation = explain.Run(h)
+		run.Explanation, run.tallies = explain.Run(h), talliesOf(h)
 		a.summary.Add(run.Explanation)
 		if a.options.Draw != nil {
 			run.Timeline = a.options.Draw(h, cmp.Or(a.options.Width, 80))
@@ -137,7 +138,7 @@ func (a *Analyzer) Result() *Result {
 	r.Verdict = judge.Decide(a.header, assessments)
 	r.WentWrong = judge.WentWrong(a.header, assessments)
 	r.Calibration = judge.Calibrate(a.header, assessments)
-	r.Warnings = append([]string{}, slices.Concat(judge.Warnings(a.header, assessments), a.summary.Warnings())...)
+	r.Warnings = append([]string{}, slices.Concat(judge.Warnings(a.header, assessments), a.summary.Warnings(), r.untried())...)
 	return r
 }
 

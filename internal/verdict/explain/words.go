@@ -44,6 +44,8 @@ func (f *failure) fate() string {
 		what = "lost its connection after " + length(f.Duration)
 	case lines.Truncated:
 		what = "had its answer cut short after " + length(f.Duration)
+	case lines.WrongBody:
+		what = "got an answer without the text that it must contain"
 	case lines.Timeout:
 		what = "timed out after " + length(f.Duration)
 	case lines.StillOpen:
