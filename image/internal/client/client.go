@@ -146,8 +146,7 @@ func (c *client) sample(_ context.Context, spec wire.Traffic) (wire.Answer, erro
 	if failed := to.menu.login.ensure(); failed != nil {
 		return *failed, nil
 	}
-	_, quick, _ := to.menu.forHolding()
-	return to.sendApart(newCall(to.patience()), to.menu.request(quick)), nil
+	return to.sendApart(newCall(to.patience()), to.menu.request(to.menu.quick())), nil
 }
 
 // reporter writes a client's lines.

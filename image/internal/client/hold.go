@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
@@ -27,6 +28,7 @@ const (
 )
 
 var (
+	errNotSlow    = errors.New("the slow request ended at once")
 	errBlocked    = errors.New("a held request keeps the server from answering others, so holding one would fail the traffic")
 	errNotHeld    = errors.New("the server does not wait for a request that is kept unfinished: give a slow path")
 	errAllSlow    = errors.New("the ordinary request is as slow as the held one, so nothing shows that the server has that: give the traffic a quick path")
@@ -37,6 +39,8 @@ var (
 // stop signal comes, one has about half of its length still to run.
 type hold struct {
 	to *target // aimed at the pod
+	// service is the address of the pod's Service. Behind one entry point there may be several, with different servers.
+	service netip.AddrPort
 	// slow and quick give the request to hold and its witness, anew for each attempt.
 	slow, quick func() *request
 	// allSlow says that they are one request, which is slow by itself.
@@ -60,8 +64,13 @@ type hold struct {
 // chooseRequests reports whether there is one that is slow by itself.
 func (h *hold) chooseRequests() (slow bool) {
 	if m := h.to.menu; m != nil {
-		held, quick, slow := m.forHolding()
-		h.slow, h.quick = func() *request { return m.request(held) }, func() *request { return m.request(quick) }
+		held, slow := m.slowest()
+		h.slow = func() *request { return m.request(held) }
+		h.quick = func() *request {
+			witness := *m.request(m.quick())
+			witness.contains = nil // any answer will do, and the request may be meant for another tier
+			return &witness
+		}
 		return slow
 	}
 	held := *h.to.request
@@ -158,7 +167,7 @@ func (h *hold) begin() error {
 // same, the witness has shown that the server takes two at once, and need not be sent again.
 func (h *hold) relaunch(ctx context.Context, over *attempt) (*attempt, error) {
 	if <-over.done; over.Outcome != lines.OK || over.Duration < 2*reactionTime {
-		return nil, fmt.Errorf("the slow request ended at once (%s)", over.ending())
+		return nil, fmt.Errorf("%w (%s)", errNotSlow, over.ending())
 	}
 	h.download = true
 	a, err := h.launch(ctx)

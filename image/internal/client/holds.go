@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -38,7 +39,7 @@ func (c *client) hold(ctx context.Context, on wire.Holding) error {
 		return err
 	}
 	to.reporter = silent
-	h := &hold{to: to}
+	h := &hold{to: to, service: t.to.direct.address}
 	release := h.release
 	if err := c.holds.begin(ctx, h); err != nil {
 		release = func(context.Context, *float64) *lines.Held { return notTested(err.Error()) }
@@ -79,10 +80,16 @@ func (all *holds) begin(ctx context.Context, h *hold) error {
 	if err := h.measureUsual(ctx); err != nil {
 		return err
 	}
-	if !slow {
-		if err := all.chooseManner(ctx, h); err != nil {
+	if slow {
+		m := h.to.menu
+		if err := h.begin(); m == nil || !errors.Is(err, errNotSlow) {
 			return err
 		}
+		// A file is for a whole system, and its slow request may be another tier's.
+		h.slow = func() *request { return m.request(m.toKeepBack()) }
+	}
+	if err := all.chooseManner(ctx, h); err != nil {
+		return err
 	}
 	return h.begin()
 }
@@ -91,7 +98,7 @@ func (all *holds) chooseManner(ctx context.Context, h *hold) error {
 	h.length = all.length
 	all.finding.Lock()
 	defer all.finding.Unlock()
-	if f := all.found; f != nil && f.to.request.host == h.to.request.host && reflect.DeepEqual(f.to.clients, h.to.clients) {
+	if f := all.found; f != nil && f.service == h.service && f.to.request.host == h.to.request.host && reflect.DeepEqual(f.to.clients, h.to.clients) {
 		h.how, h.control = f.how, f.control
 		return nil
 	}

@@ -117,18 +117,28 @@ func (m *menu) send(i int, c *call, over lane) {
 	}
 }
 
-// forHolding returns the request to hold, a quick one to send beside it, and whether the first is slow by itself.
-// One that is not is kept unfinished, which tells most if it has a body.
-func (m *menu) forHolding() (held, quick int, slow bool) {
-	first := func(fits func(mix.Request) bool) int {
-		return slices.IndexFunc(m.requests, func(r mix.Request) bool { return r.Weight > 0 && !r.Slow && !r.Login && fits(r) })
-	}
-	some := max(0, first(func(mix.Request) bool { return true }))
-	quick = max(some, first(func(r mix.Request) bool { return r.Method == http.MethodGet }))
+// ordinary returns the first ordinary request of the traffic that is preferred, or else the first.
+func (m *menu) ordinary(preferred func(mix.Request) bool) int {
+	is := func(r mix.Request) bool { return r.Weight > 0 && !r.Slow && !r.Login }
+	return max(0, slices.IndexFunc(m.requests, is), slices.IndexFunc(m.requests, func(r mix.Request) bool { return is(r) && preferred(r) }))
+}
+
+// quick returns a request to send beside a held one.
+func (m *menu) quick() int {
+	return m.ordinary(func(r mix.Request) bool { return r.Method == http.MethodGet })
+}
+
+// toKeepBack returns a request to keep unfinished, which tells most if it has a body.
+func (m *menu) toKeepBack() int {
+	return m.ordinary(func(r mix.Request) bool { return len(r.Body) > 0 })
+}
+
+// slowest returns the request to hold, and whether it is slow by itself.
+func (m *menu) slowest() (held int, slow bool) {
 	if held = slices.IndexFunc(m.requests, func(r mix.Request) bool { return r.Slow }); held >= 0 {
-		return held, quick, true
+		return held, true
 	}
-	return max(some, first(func(r mix.Request) bool { return len(r.Body) > 0 })), quick, false
+	return m.toKeepBack(), false
 }
 
 func (c *client) try(ctx context.Context, timeout cell.Duration) ([]wire.Failed, error) {

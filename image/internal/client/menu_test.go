@@ -196,6 +196,28 @@ func TestASlowGETIsHeldBesidePOSTs(t *testing.T) {
 	}
 }
 
+func TestAPodThatLacksTheSlowRequestIsStillTested(t *testing.T) {
+	t.Parallel()
+	for graceful, want := range map[bool]lines.HeldResult{true: lines.HeldFinished, false: lines.HeldCut} {
+		address, stop := goServer(graceful, func(w http.ResponseWriter, r *http.Request) {
+			if _, _ = io.Copy(io.Discard, r.Body); r.Method == http.MethodGet {
+				http.NotFound(w, r)
+			}
+		})(t)
+		r, spec := newRig(t), trafficTo(closedAddress(t), cell.HTTP1, 0)
+		spec.Behind, spec.Mix = &wire.Behind{Address: address, Protocol: cell.HTTP1}, []mix.Request{get("/", 1), post("/write", 1), get("/report", 0)}
+		spec.Mix[0].Contains, spec.Mix[2].Slow, spec.Clients.Rate = mix.Fixed("home"), true, minRate
+		must(t, r.start(spec))
+		must(t, r.hold(t.Context(), wire.Holding{Pod: "pod-a", Address: address}))
+		signal := clock.Now()
+		go stop()
+		must(t, r.release(t.Context(), wire.Releasing{Pod: "pod-a", Signal: &signal}))
+		if held := emitted[*lines.Held](r)[0]; held.Result != want {
+			t.Errorf("got %+v, want %s", held, want)
+		}
+	}
+}
+
 func TestATextIsFoundHoweverTheAnswerIsCut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text, pieces := rapid.StringMatching(`[ab]{1,6}`).Draw(t, "text"), rapid.SliceOf(rapid.StringMatching(`[ab]{0,8}`)).Draw(t, "pieces")
