@@ -114,6 +114,13 @@ func (c *commandLine) addEntry(h *Header, on Subject) {
 func (c *commandLine) addTraffic(clients cell.Clients) {
 	usual := cell.DefaultClients()
 	c.add("--protocol", string(clients.Protocol), string(usual.Protocol))
+	c.add("--requests", clients.Requests, "")
+	for _, name := range clients.IncludeRequests {
+		c.add("--include-request", name, "")
+	}
+	for _, name := range clients.ExcludeRequests {
+		c.add("--exclude-request", name, "")
+	}
 	c.add("--method", clients.Method, "GET")
 	c.add("--path", clients.Path, usual.Path)
 	c.turnOn("--tls", clients.TLS)
@@ -127,6 +134,7 @@ func (c *commandLine) addTraffic(clients cell.Clients) {
 		}
 	}
 	c.add("--body", clients.Body, "")
+	c.add("--body-file", clients.BodyFile, "")
 	c.add("--accept", strings.Join(clients.Accept, ","), "")
 	c.add("--slow-path", clients.SlowPath, "")
 	c.add("--rate", fmt.Sprint(cmp.Or(clients.Rate, usual.Rate)), fmt.Sprint(usual.Rate))
