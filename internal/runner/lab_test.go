@@ -137,6 +137,7 @@ func TestControl(t *testing.T) {
 	for want, shape := range map[string]func(int, *lines.Request){
 		"fine": func(_ int, r *lines.Request) { r.Duration = 900 }, // slow, and steady
 		"the median latency rose from 150 ms to 750 ms, slow=true": func(i int, r *lines.Request) { r.Duration = float64(10 * i) },
+		"45 of 90 requests left over 100 ms late, slow=false":      func(i int, r *lines.Request) { r.Late = float64(i%2) * 150 },
 		"1 of 90 requests failed (1 status-404), slow=false": func(i int, r *lines.Request) {
 			if i == 7 {
 				r.Outcome = "status-404"

@@ -156,6 +156,7 @@ func (s *stage) mend(ctx context.Context) error {
 			return err
 		}
 	}
+	s.report("the lab is whole again")
 	return nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
+	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // objectKey names an object of the simulated API server. With no name it stands for a collection.
@@ -66,6 +67,13 @@ func (s *sim) store(resource string, object metav1.Object) {
 
 // RoundTrip is the API server, so that the lab's real clients and its real claim are under test.
 func (s *sim) RoundTrip(request *http.Request) (*http.Response, error) {
+	s.mu.Lock()
+	stall := time.Until(s.apiStalledUntil)
+	s.mu.Unlock()
+	if stall > 0 {
+		defer wait.Begin(request.Context(), wait.NoLimit, "the API server has not answered").End() // as the real transport does
+		_ = wait.For(request.Context(), stall)
+	}
 	if err := request.Context().Err(); err != nil {
 		return nil, err
 	}

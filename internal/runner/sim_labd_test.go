@@ -37,6 +37,8 @@ type labd struct {
 	server *wire.Server
 	// active says that it has been told to watch, to observe or to send.
 	active bool
+	// deaf says that it answers orders and sees nothing more, as when a watch hangs.
+	deaf bool
 	// stalledUntil is when the process runs again.
 	stalledUntil time.Time
 	// backlog is what it will then see, and stamp late.
@@ -167,7 +169,7 @@ func (p *part) deletePod() { p.deleted(objectKey{"pods", p.pod.Namespace, p.pod.
 
 // observe emits lines if the part is there and has been told to.
 func (p *part) observe(seen ...lines.Line) {
-	if p == nil || p.labd == nil || !p.labd.active {
+	if p == nil || p.labd == nil || !p.labd.active || p.labd.deaf {
 		return
 	}
 	if l := p.labd; time.Now().Before(l.stalledUntil) {

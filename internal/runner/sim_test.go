@@ -41,6 +41,8 @@ type sim struct {
 	parts   map[objectKey]*part
 	shop    *shop
 	said    []message
+	// apiStalledUntil is when the API server answers again.
+	apiStalledUntil time.Time
 	// slowestController bounds the time in which a deleted agent or watcher is replaced.
 	slowestController time.Duration
 }
