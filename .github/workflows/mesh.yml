@@ -46,7 +46,7 @@ jobs:
       - run: bin/kubectl-lab up --dataplane "$DATAPLANE" --mesh "$MESH"
       - run: bin/kubectl-lab doctor
       - run: bin/kubectl-lab run "$CELLS" --shard "$SHARD" --records records -o markdown >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: records-${{ matrix.name }}

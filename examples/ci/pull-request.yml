@@ -50,7 +50,7 @@ jobs:
           labjudge --gate -o markdown record.jsonl > summary.md || [ $? != 2 ]
           labjudge --gate -o html record.jsonl > report.html || [ $? != 2 ]
           cat summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: lab-results
@@ -65,7 +65,7 @@ jobs:
     permissions:
       pull-requests: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: lab-results
           merge-multiple: true

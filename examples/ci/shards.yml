@@ -31,7 +31,7 @@ jobs:
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         run: tools/kubectl-lab/bin/kubectl-lab run cells/ endpoints --shard "$SHARD" --fresh-clusters 1 --records records
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: records-${{ matrix.shard }}
@@ -48,7 +48,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           path: records
           merge-multiple: true
