@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -27,6 +28,9 @@ const (
 	Podman Engine = "podman"
 )
 
+// greetings is how each engine's -v begins. The case matters: Podman, linked as docker, says "docker version".
+var greetings = map[Engine]string{Docker: "Docker version", Podman: "podman version"}
+
 // parseEngine accepts only known names, since an Engine is run as a command.
 func parseEngine(name string) (Engine, error) {
 	if e := Engine(name); e == Docker || e == Podman {
@@ -41,8 +45,7 @@ func DetectEngine(ctx context.Context) (Engine, error) {
 		return parseEngine(name)
 	}
 	for _, e := range []Engine{Docker, Podman} {
-		// Podman installs a "docker" command that is not Docker.
-		if out, err := e.output(ctx, "-v"); err == nil && strings.HasPrefix(strings.ToLower(string(out)), string(e)) {
+		if out, err := e.output(ctx, "-v"); err == nil && strings.HasPrefix(string(out), greetings[e]) {
 			return e, nil
 		}
 	}
@@ -104,15 +107,22 @@ func (e Engine) provider(options ...kind.ProviderOption) *kind.Provider {
 
 // output runs the engine's command and returns what it printed.
 func (e Engine) output(ctx context.Context, args ...string) ([]byte, error) {
+	var out bytes.Buffer
+	err := e.run(ctx, &out, args...)
+	return out.Bytes(), err
+}
+
+// run always hands the command a pipe, never a file: Docker as a snap may write only to its own folders.
+func (e Engine) run(ctx context.Context, stdout io.Writer, args ...string) error {
 	defer wait.Begin(ctx, wait.NoLimit, fmt.Sprintf(`"%s %s" has not ended`, e, args[0])).End()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, string(e), args...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
+	cmd.Stdout, cmd.Stderr = struct{ io.Writer }{stdout}, &stderr
+	err := cmd.Run()
 	if err != nil && stderr.Len() > 0 {
-		err = errors.New(lastLines(stderr.String(), 1))
+		return errors.New(lastLines(stderr.String(), 1))
 	}
-	return out, err
+	return err
 }
 
 // withOutput adds the end of a failed command's output, which kind leaves out of its errors.

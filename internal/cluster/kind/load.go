@@ -1,15 +1,20 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 )
 
 // Image is an image that the engine holds.
@@ -72,37 +77,61 @@ func ImageIdentity(ref string) string {
 func Load(ctx context.Context, nodes []Node, image Image) (int, error) {
 	var lacking []Node
 	for _, node := range nodes {
-		if node.ImageID(ctx, image.Ref) != image.ID {
+		if !node.has(ctx, image) {
 			lacking = append(lacking, node)
 		}
 	}
 	if len(lacking) == 0 {
 		return 0, nil
 	}
-	scratch, err := os.MkdirTemp("", "kubectl-lab-")
+	archive, err := os.CreateTemp("", "kubectl-lab-*.tar")
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(scratch)
-	path := filepath.Join(scratch, "image.tar")
-	if _, err := lacking[0].Engine.output(ctx, "save", "--output", path, image.Ref); err != nil {
+	defer os.Remove(archive.Name())
+	defer archive.Close()
+	if err := lacking[0].Engine.run(ctx, archive, "save", image.Ref); err != nil {
 		return 0, fmt.Errorf("save %s: %w", image.Ref, err)
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range lacking {
-		group.Go(func() error {
-			archive, err := os.Open(path)
-			if err != nil {
-				return err
-			}
-			defer archive.Close()
-			// A foreign image would otherwise be skipped, though Docker Desktop can emulate it.
-			return node.importArchive(importer{Node: node.handle, ctx: ctx, allPlatforms: image.Architecture != node.Arch}, archive)
-		})
+		group.Go(func() error { return node.load(ctx, image, io.NewSectionReader(archive, 0, math.MaxInt64)) })
 	}
 	if err := group.Wait(); err != nil {
 		return 0, fmt.Errorf("load %s: %w", image.Ref, err)
 	}
 	return len(lacking), nil
+}
+
+// registerLimit is how long CRI may take to learn of an imported image.
+var registerLimit = 10 * time.Second
+
+// load returns when pods can use the image. An import can succeed and yet give them nothing.
+func (n Node) load(ctx context.Context, image Image, archive io.Reader) error {
+	foreign := image.Architecture != n.Arch
+	if foreign { // if CRI does not take it, it must not go on offering an older image under that name
+		names, err := n.imageNames(ctx)
+		if err == nil {
+			err = n.removeNames(ctx, names, func(name imageName) bool { return name.is(image.Ref) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// A foreign image would otherwise be skipped, though Docker Desktop can emulate it.
+	err := n.importArchive(importer{Node: n.handle, ctx: ctx, allPlatforms: foreign}, archive)
+	if err == nil {
+		err = kube.Await(ctx, registerLimit, func(ctx context.Context) (string, error) {
+			if n.ImageID(ctx, image.Ref) == "" {
+				return "node " + n.Name + " has imported it, but does not offer it to pods", nil
+			}
+			return "", nil
+		})
+	}
+	if err != nil && foreign && ctx.Err() == nil {
+		return fmt.Errorf("it is built for %s and the nodes are %s, so build or pull it with --platform linux/%[2]s (%w)",
+			cmp.Or(image.Architecture, "another architecture"), n.Arch, err)
+	}
+	return err
 }

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
-	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
@@ -75,41 +73,4 @@ func (n Node) Output(ctx context.Context, command string, args ...string) (strin
 	defer wait.Begin(ctx, wait.NoLimit, "node "+n.Name+" has not answered").End()
 	out, err := kindexec.Output(n.handle.CommandContext(ctx, command, args...))
 	return string(out), withOutput(err, 1)
-}
-
-// ImageID returns the ID of the node's image of that name, or "" if the node has none.
-// A node that does not answer has none, so that loading into it reports the cause.
-func (n Node) ImageID(ctx context.Context, ref string) string {
-	defer wait.Begin(ctx, wait.NoLimit, "node "+n.Name+" has not listed its images").End()
-	id, _ := nodeutils.ImageID(importer{Node: n.handle, ctx: ctx}, ref)
-	return id
-}
-
-// Import loads the images of a Docker or OCI archive that suit the node's architecture.
-func (n Node) Import(ctx context.Context, archive io.Reader) error {
-	return n.importArchive(importer{Node: n.handle, ctx: ctx}, archive)
-}
-
-func (n Node) importArchive(through importer, archive io.Reader) error {
-	defer wait.Begin(through.ctx, wait.NoLimit, "node "+n.Name+" is importing an image").End()
-	if err := nodeutils.LoadImageArchive(through, archive); err != nil {
-		return fmt.Errorf("node %s: %w", n.Name, withOutput(err, 1))
-	}
-	return nil
-}
-
-// importer makes kind's image helpers cancellable, and keeps them from asking for
-// every platform. Docker's containerd image store saves an index that names all of an
-// image's platforms but holds only those that were pulled, and importing all then fails.
-type importer struct {
-	nodes.Node
-	ctx          context.Context
-	allPlatforms bool
-}
-
-func (i importer) Command(command string, args ...string) kindexec.Cmd {
-	if !i.allPlatforms {
-		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--all-platforms" })
-	}
-	return i.CommandContext(i.ctx, command, args...)
 }

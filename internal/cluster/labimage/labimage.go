@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -69,22 +68,7 @@ func Remove(ctx context.Context, nodes []corev1.Node) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range containers {
-		group.Go(func() error {
-			out, err := node.Output(ctx, "ctr", "--namespace=k8s.io", "images", "list", "--quiet")
-			if err != nil {
-				return err
-			}
-			for ref := range strings.FieldsSeq(out) {
-				if !strings.HasPrefix(ref, repository+":") {
-					continue
-				}
-				// Unlike ctr, crictl also removes the names by digest that the import added.
-				if _, err := node.Output(ctx, "crictl", "rmi", ref); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		group.Go(func() error { return node.RemoveImages(ctx, repository) })
 	}
 	return group.Wait()
 }
