@@ -18,16 +18,25 @@ import (
 // kernelFeature is something that a dataplane needs and that not every kernel has.
 type kernelFeature struct {
 	name, module string
-	// sign is a file that exists once the kernel has the feature.
-	sign string
+	// test is a shell command that succeeds where the kernel has the feature.
+	test string
+}
+
+// nftRule tests by adding a rule to the container's own network. A node image without nft is given the benefit of the doubt.
+func nftRule(rule string) string {
+	return fmt.Sprintf(`! command -v nft || nft 'add table ip probe; add chain ip probe probe; add rule ip probe probe %s'`, rule)
 }
 
 // dataplanes holds the dataplanes that Up can set: the modes of kube-proxy, and Cilium.
 var dataplanes = map[string][]kernelFeature{
 	"iptables": nil,
-	"nftables": nil,
 	Cilium:     nil,
-	"ipvs":     {{name: "IPVS", module: "ip_vs", sign: "/proc/net/ip_vs"}},
+	"ipvs":     {{name: "IPVS", module: "ip_vs", test: "test -e /proc/net/ip_vs"}},
+	// Without these kube-proxy starts, but none of its syncs succeeds.
+	"nftables": {
+		{name: "nftables' numgen", module: "nft_numgen", test: nftRule("numgen random mod 2 == 0")},
+		{name: "nftables' fib", module: "nft_fib_ipv4", test: nftRule("fib daddr type local")},
+	},
 }
 
 // Dataplanes lists the dataplanes that Up can make.
@@ -69,10 +78,10 @@ func parseProxy(text string) (Proxy, error) {
 
 // requireKernel asks the kernel from a container, since the engine may run on another machine.
 func (e Engine) requireKernel(ctx context.Context, spec Spec) error {
-	const probe = `modprobe "$1" 2>/dev/null; if [ -e "$2" ]; then echo present; fi`
+	const probe = `modprobe "$1" 2>/dev/null; if eval "$2" >/dev/null 2>&1; then echo present; fi`
 	for _, feature := range dataplanes[spec.Dataplane] {
 		out, err := e.output(ctx, "run", "--rm", "--privileged", "--network=none", "--volume=/lib/modules:/lib/modules:ro",
-			"--entrypoint=sh", spec.NodeImage, "-c", probe, "probe", feature.module, feature.sign)
+			"--entrypoint=sh", spec.NodeImage, "-c", probe, "probe", feature.module, feature.test)
 		if err != nil {
 			return fmt.Errorf("look for %s in the kernel: %w", feature.name, err)
 		}

@@ -119,6 +119,7 @@ func (m Manager) create(ctx context.Context, engine Engine, info EngineInfo, pro
 func (m Manager) start(ctx context.Context, info EngineInfo, provider *kind.Provider, spec Spec, nets subnets) (err error) {
 	m.Progress(fmt.Sprintf("Creating the cluster %q: pods in %s, Services in %s", spec.Name, nets.pods, nets.services))
 	defer wait.Begin(ctx, wait.NoLimit, "kind is making the nodes, which usually takes about a minute").End()
+	m.Progress(fmt.Sprintf("Note: after a fault, connects to a dead pod's address can leave this machine. That matters if your network or VPN uses %s", nets.pods))
 	created := make(chan error, 1)
 	go func() {
 		created <- provider.Create(spec.Name,

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ func TestUpRefusesBeforeItMakesANode(t *testing.T) {
 	for _, test := range []struct{ name, engine, want string }{
 		{"no engine", `-v) exit 127 ;;`, "neither docker nor podman"},
 		{"Podman's docker with no podman", `-v) echo 'podman version 5.0.0' ;;`, "neither docker nor podman"},
+		{"Podman linked as docker, with no podman", `-v) echo 'docker version 5.4.2' ;;`, "neither docker nor podman"},
 		{"stopped engine", `info*) echo 'Cannot connect to the Docker daemon' >&2; exit 1 ;;`, "start it, and check that you may use it: Cannot connect"},
 		{"stopped engine, old client", `info*) echo '{"ServerErrors":["Cannot connect"]}' ;;`, "does not answer"},
 		{"rootless", `info*) echo '{"SecurityOptions":["name=seccomp","name=rootless"]}' ;; ps*) ;;`, "rootless docker is not supported"},
@@ -37,6 +39,22 @@ func TestUpRefusesBeforeItMakesANode(t *testing.T) {
 				t.Errorf("it went on to: docker %s", calls()[i])
 			}
 		})
+	}
+}
+
+// The stand-in runs the real probe, beside an nft that knows all but one expression.
+func TestUpRefusesNftablesOnAKernelThatLacksAnExpression(t *testing.T) {
+	for expression, module := range map[string]string{"numgen": "nft_numgen", "fib": "nft_fib_ipv4"} {
+		enginetest.Docker(t, emptyEngine+`"image inspect"*) ;;
+			"run --rm"*) while [ "$1" != -c ]; do shift; done; PATH=$(dirname "$0") /bin/sh "$@" ;;`)
+		nft := "#!/bin/sh\ncase $1 in *" + expression + "*) exit 1 ;; esac\n"
+		if err := os.WriteFile(filepath.Join(os.Getenv("PATH"), "nft"), []byte(nft), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		spec := Default()
+		spec.Dataplane = "nftables"
+		_, err := testManager(t).Up(t.Context(), spec)
+		wantError(t, err, "the kernel lacks nftables' "+expression, module)
 	}
 }
 
