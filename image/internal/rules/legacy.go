@@ -16,7 +16,8 @@ import (
 )
 
 var iptablesLegacy = dataplane{
-	name: "iptables",
+	name:   "iptables",
+	legacy: true,
 	present: func() (bool, error) {
 		for _, abi := range legacyABIs {
 			nat, err := abi.readNAT()

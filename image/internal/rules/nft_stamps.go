@@ -22,9 +22,12 @@ type commitStamps struct{ slots *ebpf.Map }
 
 type stampSlot struct{ Generation, Nanoseconds uint64 }
 
-// CommitStamps says why the kernel cannot stamp nf_tables commits, or gives nil.
+// CommitStamps says why the kernel cannot stamp kube-proxy's commits, or gives nil.
 // Without that, a commit bears the time at which the agent heard of it.
 func CommitStamps() error {
+	if found, _ := detect(); found.legacy {
+		return fmt.Errorf("kube-proxy uses iptables-legacy, which announces no change, so its rules are read every %s", pollEvery)
+	}
 	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
 	if err != nil {
 		return err

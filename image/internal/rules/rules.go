@@ -19,6 +19,8 @@ type dataplane struct {
 	present func() (bool, error)
 	// follow reports the current backends before it returns, and then each change until ctx ends.
 	follow func(ctx context.Context, service netip.AddrPort, to *reporter) error
+	// legacy marks the tables that a node may use in place of nf_tables, at the price of a poll.
+	legacy bool
 }
 
 // dataplanes is in the order of precedence. Cilium acts before any netfilter

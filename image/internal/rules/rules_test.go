@@ -59,6 +59,9 @@ func TestFollowsEachChange(t *testing.T) {
 				if name, err := Dataplane(); name != p.dataplane {
 					t.Errorf("the dataplane is %q, %v", name, err)
 				}
+				if err := CommitStamps(); strings.Contains(fmt.Sprint(err), "iptables-legacy") == p.announces {
+					t.Errorf("of the stamps it says: %v", err)
+				}
 				got := follow(t, service)
 				first := nodetest.All[*lines.Rules](got)
 				if len(first) != 1 || first[0].Prev != nil {
