@@ -35,7 +35,7 @@ apiVersion: kubectl-lab/v1
 kind: Cell
 metadata:
   name: cilium
-  description: Under Cilium a Service that a shared dependency has emptied refuses at once.
+  description: Under Cilium a Service that a shared dependency has emptied is unreachable at once.
 spec:
   warmups: 1
   cluster: {dataplane: cilium}
