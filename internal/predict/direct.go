@@ -13,8 +13,10 @@ import (
 const (
 	// watchDelay is assumed for a deletion to reach a client that watches the EndpointSlices.
 	watchDelay seconds = 0.5
-	// resolveGap is the least time between two resolutions of grpc-go's, and dnsCache the TTL that kubeadm gives a Service's records.
-	resolveGap, dnsCache seconds = 30, 30
+	// resolveGap is the least time between two resolutions of grpc-go's.
+	resolveGap seconds = 30
+	// usualDNSCache is assumed where the cluster's own is not known. Older releases of kubeadm set it.
+	usualDNSCache seconds = 30
 	// resolvedBefore is the most by which a run's resolution precedes its fault.
 	resolvedBefore seconds = 5
 )
@@ -45,15 +47,22 @@ func direct(c cell.Cell, facts Facts) cell.Prediction {
 
 // resolving follows a channel that knows the pods of one resolution, and calls those that are left.
 func resolving(s scene) cell.Prediction {
-	minReady := secondsOf(s.server.MinReady)
+	minReady, dnsCache := secondsOf(s.server.MinReady), usualDNSCache
+	if s.DNSCache != nil {
+		dnsCache = secondsOf(*s.DNSCache)
+	}
+	repeats := ""
+	if dnsCache > 0 {
+		repeats = fmt.Sprintf(", and DNS may repeat an answer for %s", dnsCache)
+	}
 	switch {
 	case s.does.Rolls() && minReady >= resolveGap+dnsCache && s.replicas > 1:
-		return none("Each new pod is ready for %s before an old one goes, which outlasts the %s between two resolutions and the %s for which DNS may repeat an answer, "+
-			"so a client always knows a pod that serves.", minReady, resolveGap, dnsCache)
+		return none("A client can resolve again after %s%s. Each new pod is ready for %s before an old one goes, so a client always knows a pod that serves.",
+			resolveGap, repeats, minReady)
 	case s.does.Rolls() && minReady == 0 && s.settling() < resolveGap/2:
 		p := window(upTo(resolveGap).after(cell.FromFault), band{resolveGap - resolvedBefore, resolveGap + dnsCache + grpcBaseDelay}.after(cell.FromFault),
-			"The rollout replaces every pod that the clients know, and they resolve again only %s after the last time, or %s more if DNS repeats its answer. Until then every call fails.",
-			resolveGap, dnsCache)
+			"The rollout replaces every pod that the clients know, and every call fails until they hear of a new one. They resolve again only %s after the last time%s.",
+			resolveGap, repeats)
 		p.Certain = true
 		return p
 	case s.does.DeletesTarget() && s.replicas > 1, s.does.ScalesIn():

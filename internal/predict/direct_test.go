@@ -25,6 +25,25 @@ func TestClientsThatPickPods(t *testing.T) {
 	}
 }
 
+func TestTheDNSLawFollowsTheClustersCache(t *testing.T) {
+	const rollout = "clients: {protocol: grpc, dns: true}, fault: {kind: rolling-update}"
+	for _, test := range []struct {
+		cache      cell.Duration
+		spec, want string
+	}{
+		{0, rollout, "window! fault[0,30] fault[25,31]"},
+		{0, rollout + ", server: {minReady: 35s}", "none"},
+		{10 * cell.Second, rollout, "window! fault[0,30] fault[25,41]"},
+		{10 * cell.Second, rollout + ", server: {minReady: 35s}", "measured"},
+	} {
+		facts := published
+		facts.DNSCache = &test.cache
+		if p := Derive(parse(t, test.spec), facts); brief(&p) != test.want {
+			t.Errorf("%s with a cache of %s: got %s, want %s", test.spec, test.cache, brief(&p), test.want)
+		}
+	}
+}
+
 func TestTheLostKeys(t *testing.T) {
 	for _, c := range []struct{ workload, route, fault, want string }{
 		{"sts/cache", "{sharded: [{}]}", "pod-deletion", "&{73 127}"},

@@ -24,6 +24,8 @@ type Facts struct {
 	Nodes         int
 	// Kubernetes is the API server's version, such as v1.34.3.
 	Kubernetes string
+	// DNSCache is how long the cluster's DNS may repeat an answer, or nil if that is not known.
+	DNSCache *cell.Duration
 	// Calibration is nil on a cluster that has not been calibrated.
 	Calibration *Calibration
 	// Subject describes the workload. The laws of the built-in server can do without it.

@@ -61,6 +61,8 @@ type Cluster struct {
 	Cgroups       int           `json:"cgroups,omitempty"` // version 1 or 2
 	Nodes         []Node        `json:"nodes"`
 	LabImage      string        `json:"labImage,omitempty"`
+	// DNSCache is how long the cluster's DNS may repeat an answer about a Service, or nil if that is not known.
+	DNSCache *cell.Duration `json:"dnsCache,omitempty"`
 	// SharedBy is how many clusters like this one shared the runs, if the record says.
 	SharedBy int `json:"-"`
 	// Missing maps each kernel source that could not be used to the reason.

@@ -215,6 +215,9 @@ func (s *Session) describe(ctx context.Context) error {
 		Architecture: first.Status.NodeInfo.Architecture, CPUs: info.CPUs, Cgroups: info.Cgroups,
 		LabImage: s.image, Missing: map[string]string{},
 	}
+	if s.about.DNSCache, err = kind.ReadDNSCache(ctx, s.cluster.Client); err != nil {
+		return err
+	}
 	for _, node := range s.cluster.Nodes {
 		if infos[node.Name].Clock != info.Clock {
 			return fmt.Errorf("nodes %s and %s do not share one monotonic clock, so their stamps cannot be compared: use a kind cluster whose nodes run on one kernel, without time namespaces",
@@ -234,7 +237,7 @@ func (s *Session) Facts(ctx context.Context) (predict.Facts, error) {
 	measured, err := calibration.Load(ctx, s.cluster.Client)
 	return predict.Facts{
 		Dataplane: s.about.Dataplane, MinSyncPeriod: s.about.MinSyncPeriod, Nodes: len(s.about.Nodes),
-		Kubernetes: s.about.Kubernetes, Calibration: measured,
+		Kubernetes: s.about.Kubernetes, DNSCache: s.about.DNSCache, Calibration: measured,
 	}, err
 }
 
