@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
@@ -43,17 +41,34 @@ func brief(r Report) string {
 	for _, f := range r.Findings {
 		all = append(all, fmt.Sprintf("%d %s: %s", f.Line, f.Rule, f.Arithmetic))
 	}
+	for _, f := range r.Notes {
+		if f.Rule != "no-disruption-budget" { // the sound manifests have none
+			all = append(all, fmt.Sprintf("%d note %s", f.Line, f.Rule))
+		}
+	}
 	for _, note := range r.Unchecked {
 		all = append(all, fmt.Sprintf("%d unchecked", note.Line))
 	}
 	return strings.Join(all, "\n")
 }
 
+// second is another Deployment of one replica that the Service selects, with these fields in its container.
+func second(fields string) string {
+	return "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: second}, spec: {replicas: 1, template: {metadata: {labels: {app: shop}}, " +
+		"spec: {containers: [{name: app, " + fields + "}]}}}}\n"
+}
+
+func script(text string) string { return fmt.Sprintf("{exec: {command: [sh, -c, %q]}}", text) }
+
 const (
 	sleep       = "{sleep: {seconds: 5}}"
 	annotations = "annotations: {}"
+	local       = "  internalTrafficPolicy: Local\n"
 	end         = "targetPort: http}\n"
 	hpa         = end + "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: shop}, spec: {scaleTargetRef: {kind: Deployment, name: shop}, maxReplicas: 9"
+	logs        = "        - name: logs\n          image: fluent-bit\n"
+	port        = "- {name: http, containerPort: 8080}"
+	job         = end + "---\n{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: m, image: 'shop:1', command: [migrate]}]}}}}"
 	pdb         = end + "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: shop}, spec: {selector: {matchLabels: {app: shop}}, "
 )
 
@@ -95,9 +110,51 @@ func TestRules(t *testing.T) {
 		{[]string{end, end + "  publishNotReadyAddresses: yes\n"}, "40 routes-to-unready: routed from when a pod has an address until it is gone, whatever its probes and hooks"},
 		{[]string{end, end + "  publishNotReadyAddresses: true\n  clusterIP: None\n"}, ""},
 		{[]string{"targetPort: http", "targetPort: web"}, "39 unknown-target-port: web is not among the ports' names [http]\n3 unchecked"},
-		{[]string{"preStop", "prestop"}, "28 stops-while-routed: preStop 0 s < propagation 1.7 s"},
-		{[]string{"apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout"}, "3 unchecked"},
-		{[]string{"image: shop:1", "#", sleep, ""}, "3 unchecked"},
+		{[]string{"preStop", "prestop"}, "28 stops-while-routed: preStop 0 s < propagation 1.7 s\n29 unknown-field: a Deployment has no field spec.template.spec.containers.lifecycle.prestop"},
+
+		// Hooks.
+		{[]string{sleep, script("sleep 20; sleep 20")}, "18 shutdown-outlasts-grace: preStop 40 s >= grace 30 s"},
+		{[]string{sleep, script("sleep 1 && echo bye >/dev/null\nsleep 1")}, ""},
+		{[]string{sleep, script("sleep 1m; echo $HOSTNAME")}, "18 shutdown-outlasts-grace: preStop 60 s >= grace 30 s"},
+		{[]string{sleep, script("sleep 20; /drain; sleep 20")}, "18 shutdown-outlasts-grace: preStop at least 40 s >= grace 30 s"},
+		{[]string{sleep, script("nginx -s quit; sleep 5")}, "29 stops-while-routed: before the stop, preStop 0 s < propagation 1.7 s"},
+		{[]string{sleep, script("kill -TERM $(cat /run/pid); sleep 5")}, "29 stops-while-routed: before the stop, preStop 0 s < propagation 1.7 s"},
+		{[]string{sleep, "{exec: {command: [sleep 5]}}"}, "29 stops-while-routed: the hook fails, since no shell splits its command, and no program has that name: preStop 0 s < propagation 1.7 s"},
+		{[]string{sleep, script("sleep $WAIT")}, "29 unchecked"},
+		{[]string{sleep, script("while [ -e /busy ]; do sleep 40; done")}, "29 unchecked"},
+		{[]string{sleep, script("/drain"), "periodSeconds: 2", "periodSeconds: 12"}, "29 unchecked\n29 unchecked"},
+
+		// Which containers serve.
+		{[]string{sleep, "", port, "", "{port: http}", "{port: 8080}", "targetPort: http", "targetPort: 8080"}, "29 stops-while-routed: preStop 0 s < propagation 1.7 s"},
+		{[]string{sleep, "", port, "", "readinessProbe: {httpGet: {port: http}", "readinessProbe: {exec: {command: [ok]}", "targetPort: http", "targetPort: 8080"}, "29 stops-while-routed: preStop 0 s < propagation 1.7 s"},
+		{[]string{logs, "        - {name: api, image: api, ports: [{containerPort: 9000}]}\n\n"}, "20 stops-while-routed: preStop 0 s < propagation 1.7 s"},
+		{[]string{logs, "        - {name: php, image: 'php:8-fpm'}\n\n"}, "20 stops-while-routed: preStop 0 s < propagation 1.7 s"},
+		{[]string{logs, "        - {name: exporter, image: e, ports: [{containerPort: 9113}]}\n\n"}, ""},
+		{[]string{sleep, "", end, end + "  clusterIP: None\n", "  name: shop\nspec:\n  selector: {", "  name: shop\n  annotations: {prometheus.io/scrape: 'true'}\nspec:\n  selector: {"}, ""},
+
+		// What else the Service selects.
+		{[]string{end, job, "targetPort: http", "targetPort: 8080"}, "41 selects-other-pods: job/migrate has the labels app=shop, and no probe of port 8080"},
+		{[]string{end, job}, ""},
+		{[]string{end, end + second("image: worker"), "targetPort: http", "targetPort: 8080"}, "41 selects-other-pods: deploy/second has the labels app=shop, and no probe of port 8080\n41 unchecked"},
+		{[]string{"replicas: 3", "replicas: 1", end, end + second("image: 'shop:2', ports: [{name: http, containerPort: 8080}], readinessProbe: {tcpSocket: {port: 8080}}, lifecycle: {preStop: "+sleep+"}")}, ""},
+
+		// Strategies.
+		{[]string{"replicas: 3", "#", "strategy: {}", "strategy: {rollingUpdate: {maxUnavailable: 1}}"}, "11 rollout-empties-service: maxUnavailable 1 (1) >= replicas 1, the default\n9 unchecked"},
+		{[]string{"Deployment", "DaemonSet", "replicas: 3", "#", "strategy: {}", "#", end, end + local}, "9 local-without-surge: internalTrafficPolicy Local: 1 pod on the node - 1 stopped + maxSurge 0 = 0 serving"},
+		{[]string{"Deployment", "DaemonSet", "replicas: 3", "#", "strategy: {}", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", end, end + local}, ""},
+		{[]string{"apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout", "strategy: {}", "strategy: {canary: {steps: [{setWeight: 5}]}}"}, ""},
+		{[]string{"apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout", "strategy: {}", "strategy: {canary: {maxUnavailable: 3}}", sleep, ""},
+			"11 rollout-empties-service: maxUnavailable 3 (3) >= replicas 3\n29 stops-while-routed: preStop 0 s < propagation 1.7 s"},
+
+		// How it is written.
+		{[]string{"strategy: {}", "replicas: 1"}, "11 duplicate-key: line 11 replaces line 10\n11 single-replica: replicas 1 - 1 deleted = 0 serving"},
+		{[]string{"strategy: {}", "replicas: 3"}, "11 note duplicate-key"},
+		{[]string{annotations, "annotations: {kubectl-lab/shutdown-hld: 2s}"}, "8 note unknown-annotation"},
+		{[]string{end, pdb + "minAvailable: 1}}", "policy/v1", "policy/v1beta1"}, "41 note old-api-version"},
+		{[]string{"replicas: 3", "replicas: ${REPLICAS}", sleep, ""}, "29 stops-while-routed: preStop 0 s < propagation 1.7 s\n3 unchecked"},
+		{[]string{"replicas: 3", "replicas: 1", "{seconds: 5}", "{seconds: $SLEEP}"}, "10 single-replica: replicas 1 - 1 deleted = 0 serving\n3 unchecked"},
+		{[]string{"shop:1", "${IMAGE}"}, ""},
+		{[]string{end, end + "---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}}"}, ""},
 	}
 	var all strings.Builder
 	for _, test := range tests {
@@ -108,7 +165,7 @@ func TestRules(t *testing.T) {
 		all.WriteString(test.want)
 	}
 	for _, r := range rules {
-		if !strings.Contains(all.String(), r.name) {
+		if !strings.Contains(all.String(), r.name) && r.name != "no-disruption-budget" { // the test of the text has that one
 			t.Errorf("no case finds %s", r.name)
 		}
 	}
@@ -125,6 +182,10 @@ func TestTextHasEveryPartAndStaysText(t *testing.T) {
   Why:  preStop 40 s >= grace 30 s
   Fix:  Set terminationGracePeriodSeconds to the hook's 40 s plus the time that the app needs to drain, such as 70.
   Show: kubectl lab fault pod-deletion 'deploy/shop\x1b[2J; rm' -n store
+
+f.yaml:10: deploy/shop\x1b[2J; rm in store (shop/templates/deployment.yaml): note: no-disruption-budget
+  No PodDisruptionBudget covers its pods, so drains may evict them all at once.
+  Fix:  Add one with maxUnavailable: 1.
 
 1 finding in 1 workload.
 `
@@ -163,33 +224,21 @@ func TestBadInput(t *testing.T) {
 		edited(t, annotations, "annotations: {kubectl-lab/shutdown-hold: '2'}"): "write a duration such as 5s",
 		edited(t, annotations, "annotations: {kubectl-lab/lint-ignore: all}"):   `no rule called "all"`,
 		edited(t, "Deployment", "deployment"):                                   `apps has no kind "deployment"`,
+		edited(t, "apps/v1", "app/v1"):                                          `no cluster serves a Deployment at apiVersion "app/v1": write apps/v1`,
+		edited(t, "apps/v1", "apps.k8s.io/v1"):                                  "write apps/v1",
+		edited(t, "apps/v1", "extensions/v1beta1"):                              "write apps/v1",
+		edited(t, "apiVersion: apps/v1", ""):                                    "write apps/v1",
+		edited(t, "Deployment", "Deploymnet"):                                   "write Deployment",
+		edited(t, "kind: Deployment", ""):                                       "has no kind",
+		edited(t, "---\n# Source: shop/templates/service.yaml", ""):             "put --- between the two objects",
+		edited(t, "image: shop:1", "#"):                                         "if it is a patch, name its kustomization with -k",
+		edited(t, "labels: *labels", "labels: {app: cart}"):                     "its selector does not match",
+		edited(t) + "---\na: [":                                                 "not valid YAML",
 		"&a {apiVersion: v1, kind: Service, spec: *a}":                          "contains itself",
 	} {
 		if _, err := check(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-	}
-}
-
-func TestRefsChooseAmongLiveWorkloads(t *testing.T) {
-	documents := strings.Split(edited(t), "---\n")
-	var (
-		deployment appsv1.Deployment
-		svc        corev1.Service
-	)
-	if kubeyaml.Unmarshal([]byte(documents[1]), &deployment) != nil || kubeyaml.Unmarshal([]byte(documents[2]), &svc) != nil {
-		t.Fatal("the manifests do not parse")
-	}
-	shop := &workload{Kind: "Deployment", ObjectMeta: deployment.ObjectMeta}
-	shop.Spec.Template = deployment.Spec.Template
-	m := Manifests{live: true, workloads: []*workload{shop, {Kind: "StatefulSet", ObjectMeta: deployment.ObjectMeta}}, services: []*service{{Service: svc}}}
-	for _, ref := range []string{"deploy/shop", "Deployment.apps/shop", "svc/shop"} {
-		if named, err := m.named(ref); err != nil || len(named) != 1 || named[0] != shop {
-			t.Errorf("%s: got %v, %v", ref, named, err)
-		}
-	}
-	if _, err := m.named("shop.yaml"); err == nil || !strings.Contains(err.Error(), "use -f") {
-		t.Errorf("got %v", err)
 	}
 }
 

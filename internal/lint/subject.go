@@ -3,13 +3,14 @@ package lint
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
 )
 
 // The annotations by which a workload or its pod template declares what only its code knows.
@@ -20,36 +21,48 @@ const (
 	ignoreAnnotation      = "kubectl-lab/lint-ignore"
 )
 
+// AcceptLossAnnotation is read by "kubectl lab check". Lint only knows how it is spelt.
+const AcceptLossAnnotation = "kubectl-lab/accept-loss"
+
 // subject is one workload, with all that the rules ask about it.
 type subject struct {
 	*workload
 	all         *Manifests
 	propagation time.Duration
 	ignore      []string
-	// services route to it, and serving are the containers that they reach.
-	services []*service
-	serving  []container
+	// fronts are the Services that send it requests, and serving the containers that those reach.
+	fronts  []*service
+	serving []container
+	// guessed says that no container names the Services' port, and that several could hold it.
+	guessed bool
 	// What the annotations declare, or nil.
 	hold, shutdown, cooperative *time.Duration
+	// open are the placeholders in it and in the objects around it, and undone the rules that each kept back.
+	open   []placeholder
+	undone map[placeholder][]string
 
 	report *Report
-	rule   string
-}
-
-// container is a container of the pod template, and the path to it.
-type container struct {
-	*corev1.Container
-	list  string
-	index int
-}
-
-func (c container) path(more ...any) []any {
-	return append([]any{"spec", "template", "spec", c.list, c.index}, more...)
+	// firstUnchecked is where its own part of report.Unchecked begins.
+	firstUnchecked int
+	rule           string
 }
 
 func (m *Manifests) newSubject(w *workload, options Options, report *Report) (*subject, error) {
-	s := &subject{workload: w, all: m, propagation: options.Propagation, report: report}
-	annotation := func(key string) string { return cmp.Or(w.Annotations[key], w.Spec.Template.Annotations[key]) }
+	s := &subject{
+		workload: w, all: m, propagation: options.Propagation, report: report, firstUnchecked: len(report.Unchecked),
+		open: slices.Clone(w.open), undone: map[placeholder][]string{},
+	}
+	for key, value := range w.Spec.Selector.MatchLabels {
+		if has := w.Spec.Template.Labels[key]; has != value && !w.partial() && w.Spec.WorkloadRef.Name == "" && !unfilled.MatchString(has+value) {
+			return nil, fmt.Errorf("%s: its selector does not match its pods' labels: the API server would refuse this object too", w.ref())
+		}
+	}
+	annotation := func(key string) string {
+		if value := cmp.Or(w.Annotations[key], w.Spec.Template.Annotations[key]); !unfilled.MatchString(value) {
+			return value
+		}
+		return ""
+	}
 	for _, declared := range []struct {
 		key  string
 		into **time.Duration
@@ -59,7 +72,7 @@ func (m *Manifests) newSubject(w *workload, options Options, report *Report) (*s
 			if err != nil || d < 0 {
 				return nil, fmt.Errorf("%s: the annotation %s is %q: write a duration such as 5s", w.ref(), declared.key, value)
 			}
-			*declared.into = &d
+			*declared.into = new(min(d, longest))
 		}
 	}
 	s.ignore = strings.Fields(strings.ReplaceAll(annotation(ignoreAnnotation), ",", " "))
@@ -68,95 +81,59 @@ func (m *Manifests) newSubject(w *workload, options Options, report *Report) (*s
 	}
 	s.ignore = append(s.ignore, options.Ignore...)
 
-	for _, service := range m.services {
-		if service.selects(w) {
-			s.services = append(s.services, service)
+	for _, service := range w.services {
+		if s.open = append(s.open, service.open...); len(service.requestPorts()) > 0 {
+			s.fronts = append(s.fronts, service)
 		}
 	}
-	s.serving = s.findServing()
+	for _, a := range w.autoscalers {
+		s.open = append(s.open, a.open...)
+	}
+	s.findServing()
 	return s, nil
 }
 
-func (w *workload) ref() string {
-	return map[string]string{"Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds"}[w.Kind] + "/" + w.Name
-}
-
-// sameNamespace takes a missing namespace for the other's, since charts often name it on some objects only.
-func sameNamespace(a, b string) bool { return a == b || a == "" || b == "" }
-
-func (s *service) selects(w *workload) bool {
-	return sameNamespace(s.Namespace, w.Namespace) && len(s.Spec.Selector) > 0 && s.Spec.Type != corev1.ServiceTypeExternalName &&
-		labels.SelectorFromValidatedSet(s.Spec.Selector).Matches(labels.Set(w.Spec.Template.Labels))
-}
-
-// containers returns those that keep running: the ordinary ones, and native sidecars.
-func (s *subject) containers() []container {
-	pod := &s.Spec.Template.Spec
-	var all []container
-	for i := range pod.Containers {
-		all = append(all, container{&pod.Containers[i], "containers", i})
-	}
-	for i, c := range pod.InitContainers {
-		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-			all = append(all, container{&pod.InitContainers[i], "initContainers", i})
-		}
-	}
-	return all
-}
-
-// forMetrics reports whether a port is only scraped, so that no user's request depends on it.
-func forMetrics(name string) bool {
-	return strings.Contains(name, "metrics") || strings.Contains(name, "prom")
-}
-
-func (c container) has(target intstr.IntOrString) bool {
-	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool {
-		return target.Type == intstr.String && p.Name == target.StrVal || target.Type == intstr.Int && p.ContainerPort == target.IntVal
-	})
-}
-
-func targetOf(port corev1.ServicePort) intstr.IntOrString {
-	if port.TargetPort.String() == "0" || port.TargetPort.String() == "" {
-		return intstr.FromInt32(port.Port)
-	}
-	return port.TargetPort
-}
-
-// findServing returns the containers that take requests. Input with no Service
-// at all is taken for a part of an application, whose declared ports are served.
-func (s *subject) findServing() []container {
-	all := s.containers()
-	return slices.DeleteFunc(slices.Clone(all), func(c container) bool {
-		if len(s.all.services) == 0 && !s.all.live {
-			return !slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return !forMetrics(p.Name) })
-		}
-		for _, service := range s.services {
-			for _, port := range service.Spec.Ports {
-				if target := targetOf(port); !forMetrics(port.Name) && !forMetrics(target.StrVal) && (c.has(target) || len(all) == 1) {
-					return false
-				}
+func unknownAnnotation(s *subject) {
+	known := []string{holdAnnotation, shutdownAnnotation, cooperativeAnnotation, ignoreAnnotation, AcceptLossAnnotation}
+	for _, annotations := range []map[string]string{s.Annotations, s.Spec.Template.Annotations} {
+		for _, key := range slices.Sorted(maps.Keys(annotations)) {
+			prefix, _, _ := strings.Cut(key, "/")
+			meant := cellfile.Closest(key, known)
+			// A cluster's objects may have annotations of the lab's own making.
+			if slices.Contains(known, key) || meant == "" && (prefix != "kubectl-lab" || s.all.live) {
+				continue
 			}
+			s.noted(s.annotationPlace(key), Finding{
+				Problem: fmt.Sprintf("The annotation %s is not known, so it has no effect.", key),
+				Fix:     fmt.Sprintf("Write %s.", cmp.Or(meant, "one of "+strings.Join(known, ", "))),
+			})
 		}
-		return true
-	})
+	}
 }
 
-// outOfScope says why no rule can be applied, if none can.
-func (s *subject) outOfScope() string {
-	containers := s.Spec.Template.Spec.Containers
-	if len(containers) == 0 || slices.ContainsFunc(containers, func(c corev1.Container) bool { return c.Image == "" }) {
-		return "it lacks an image, so it looks like a patch: check the output of `kubectl kustomize` instead"
+func (s *subject) annotationPlace(key string) Place {
+	if _, has := s.Annotations[key]; has {
+		return s.at("metadata", "annotations", key)
 	}
+	return s.at("spec", "template", "metadata", "annotations", key)
+}
+
+// noteUnserved says so if the rules about requests have nothing to go on.
+func (s *subject) noteUnserved() {
 	if len(s.serving) == 0 && len(s.services) == 0 {
-		s.unchecked(nil, "no Service in the input selects it, so only its shutdown was checked")
-	} else if len(s.serving) == 0 {
-		s.unchecked(nil, "no container declares a port that its Service sends requests to, so their hooks and probes were not checked")
+		s.unchecked(nil, "no Service in the input selects it for requests, so only its shutdown was checked")
+	} else if len(s.serving) == 0 && len(s.fronts) > 0 {
+		s.unchecked(nil, "no container has a port that its Service sends requests to, so their hooks and probes were not checked")
 	}
-	return ""
 }
 
 // at returns the place of a field of the workload.
-func (s *subject) at(path ...any) Place { return s.in(s.origin, path...) }
+func (s *subject) at(path ...any) Place {
+	if len(path) > 1 && path[1] == "template" {
+		return s.in(s.podsFrom, path...)
+	}
+	return s.in(s.origin, path...)
+}
 
 // in returns the place of a field of any object, as it bears on the workload.
 func (s *subject) in(o origin, path ...any) Place {
@@ -170,9 +147,12 @@ func (s *subject) grace() time.Duration {
 	return corev1.DefaultTerminationGracePeriodSeconds * time.Second
 }
 
-// wholeSeconds converts a count from a manifest, capped at ten years so that sums cannot overflow.
+// longest caps the times of a manifest, so that sums cannot overflow.
+const longest = 10 * 365 * 24 * time.Hour
+
+// wholeSeconds converts a count from a manifest.
 func wholeSeconds(n int64) time.Duration {
-	return time.Duration(min(max(n, 0), 10*365*24*3600)) * time.Second
+	return time.Duration(min(max(n, 0), int64(longest/time.Second))) * time.Second
 }
 
 // secs writes a time as the findings do.

@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 )
 
 // flagGroup is the annotation that says under which heading a flag's help stands.
@@ -105,7 +105,7 @@ func (f *routeFlag) Set(text string) error {
 	case "replicated":
 		*f.to = &cell.Rule{Replicated: []cell.Rule{{}}}
 	default:
-		data, err := os.ReadFile(text)
+		data, err := yamlfile.ReadFile(text)
 		if err != nil {
 			return fmt.Errorf("write sharded, replicated, or the name of a file: %w", err)
 		}
@@ -117,7 +117,7 @@ func (f *routeFlag) Set(text string) error {
 
 func bindWorkload(flags *pflag.FlagSet, w *cell.Workload, clients *cell.Clients) {
 	grouped(flags, groupWorkload, func(f *pflag.FlagSet) {
-		f.StringArrayVarP(&w.Manifests, "filename", "f", nil, "apply these manifests first and wait for them: a file, a folder, or - for standard input")
+		bindManifests(f, &w.Manifests, "first apply")
 		f.StringVar(&w.Port, "port", "", "the Service's port, by number or name; needed only if there are several")
 		f.StringVar(&w.Service, "service", "", "the Service that the clients dial; needed only if there are several")
 		f.StringVar(&w.Via, "via", "", "send the clients through a proxy: ingress/NAME, httproute/NAME or svc/[NAMESPACE/]NAME[:PORT]")

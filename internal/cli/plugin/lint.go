@@ -5,16 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cli/judgecmd"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/lint"
 	"github.com/kubectl-lab/kubectl-lab/internal/predict"
-	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
@@ -33,11 +32,11 @@ func newLint(e *env) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "lint [TYPE/NAME]...",
 		Short: "Find settings that lose requests, in manifests or in a cluster",
-		Long: `Checks Deployments, StatefulSets and DaemonSets, with the Services, budgets and autoscalers
-around them. With -f it needs no cluster. Without, it reads the named workloads, or all in the
-namespace; it changes nothing, so any cluster will do.
+		Long: `Checks Deployments, StatefulSets, DaemonSets and Argo Rollouts, with the Services, budgets and
+autoscalers around them. With -f or -k it needs no cluster. Without, it reads the named workloads,
+or all in the namespace; it changes nothing, so any cluster will do.
 
-The exit status is 0 with no finding, 1 with any, and 2 for an error.
+The exit status is 0 with no finding, 1 with any, and 2 if anything could not be read.
 
 Rules:
 ` + lint.Rules() + `
@@ -47,6 +46,7 @@ What only the code knows can be declared in a workload's annotations:
   kubectl-lab/cancel-window     the end of that time, in which it cancels its handlers
   kubectl-lab/lint-ignore       rules to leave out, separated by commas`,
 		Example: `  kubectl lab lint -f deploy/
+  kubectl lab lint -k overlays/prod
   helm template ./chart | kubectl lab lint -f -
   kubectl lab lint deploy/shop -n store
 
@@ -65,7 +65,7 @@ What only the code knows can be declared in a workload's annotations:
 		},
 	}
 	flags := command.Flags()
-	flags.StringArrayVarP(&options.files, "filename", "f", nil, "a file, a folder with all below it, or - for standard input")
+	bindManifests(flags, &options.files, "check")
 	flags.BoolVarP(&options.allNamespaces, "all-namespaces", "A", false, "check the workloads of every namespace")
 	flags.DurationVar(&options.Propagation, "propagation", 0, "the longest that a pod's removal takes to reach all who route to it (default 1.7s, or what the cluster's settings give)")
 	flags.StringSliceVar(&options.Ignore, "ignore", nil, "rules to leave out")
@@ -80,7 +80,7 @@ func (e *env) lint(ctx context.Context, options lintOptions, refs []string) erro
 		err       error
 	)
 	if len(options.files) > 0 {
-		manifests, err = e.readLintFiles(options.files)
+		manifests = e.readLintFiles(options.files)
 	} else {
 		manifests, facts, err = e.readLiveWorkloads(ctx, options.allNamespaces, refs)
 	}
@@ -93,7 +93,7 @@ func (e *env) lint(ctx context.Context, options lintOptions, refs []string) erro
 
 	found, err := manifests.Check(options.Options)
 	switch {
-	case err != nil && found.Workloads == 0:
+	case err != nil && found.Workloads == 0 && len(found.Findings) == 0:
 	case options.output == "json":
 		err = errors.Join(err, printJSON(e.Out, found))
 	default:
@@ -105,26 +105,26 @@ func (e *env) lint(ctx context.Context, options lintOptions, refs []string) erro
 	return err
 }
 
-func (e *env) readLintFiles(paths []string) (*lint.Manifests, error) {
+// readLintFiles reads all that it can. Check reports the rest.
+func (e *env) readLintFiles(sources []string) *lint.Manifests {
 	manifests := new(lint.Manifests)
-	for _, path := range paths {
-		if path == "-" {
-			data, err := io.ReadAll(e.In)
-			if err != nil {
-				return nil, fmt.Errorf("read standard input: %w", err)
-			}
-			manifests.Add("stdin", data)
-			continue
-		}
-		files, err := yamlfile.Read(path)
-		if err != nil {
-			return nil, err
-		}
+	for _, source := range sources {
+		files, err := manifest.Files(source, e.In)
+		manifests.Unread(err)
 		for _, file := range files {
-			manifests.Add(file.Name, file.Data)
+			switch {
+			case file.Rendered:
+				manifests.AddRendered(file.Name, file.Data)
+			case file.Unused:
+				manifests.AddUnused(file.Name, file.Data)
+			case source == manifest.Stdin:
+				manifests.Add("stdin", file.Data)
+			default:
+				manifests.Add(file.Name, file.Data)
+			}
 		}
 	}
-	return manifests, nil
+	return manifests
 }
 
 func (e *env) readLiveWorkloads(ctx context.Context, allNamespaces bool, refs []string) (*lint.Manifests, predict.Facts, error) {

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 )
 
 func newRoute(e *env) *cobra.Command {
@@ -55,9 +54,9 @@ func (e *env) readRule(file string) (*cell.Rule, error) {
 		err = errors.New(`name the rule's file with -f: see "kubectl lab route --help"`)
 	case manifest.Stdin:
 		file = "standard input"
-		data, err = io.ReadAll(e.In)
+		data, err = yamlfile.ReadAll(file, e.In)
 	default:
-		data, err = os.ReadFile(file)
+		data, err = yamlfile.ReadFile(file)
 	}
 	if err != nil {
 		return nil, err

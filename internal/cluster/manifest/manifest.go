@@ -1,8 +1,7 @@
-// Package manifest applies a user's manifests, such as the output of Helm or Kustomize.
+// Package manifest reads a user's manifests, renders their kustomizations, and applies them.
 package manifest
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -18,9 +17,6 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 )
 
-// Stdin is the source that stands for standard input.
-const Stdin = "-"
-
 // Set is the objects of some manifests, in the order in which to apply them.
 type Set []object
 
@@ -28,6 +24,8 @@ type object struct {
 	*unstructured.Unstructured
 	// origin is the file and line.
 	origin string
+	// template is the file that Helm or Kustomize took it from, if either did.
+	template string
 }
 
 func (o object) String() string { return strings.ToLower(o.GetKind()) + "/" + o.GetName() }
@@ -37,7 +35,7 @@ func Read(sources []string, stdin io.Reader) (Set, error) {
 	var set Set
 	var mistakes []error
 	for _, source := range sources {
-		files, err := readSource(source, stdin)
+		files, err := filesToApply(source, stdin)
 		mistakes = append(mistakes, err)
 		for _, file := range files {
 			objects, err := parse(file)
@@ -54,42 +52,27 @@ func Read(sources []string, stdin io.Reader) (Set, error) {
 	return set, nil
 }
 
-func readSource(source string, stdin io.Reader) ([]yamlfile.File, error) {
-	if source != Stdin {
-		return yamlfile.Read(source)
-	}
-	if stdin == nil {
-		return nil, errors.New("the manifests cannot come from standard input here: save them to a file and name that")
-	}
-	data, err := io.ReadAll(stdin)
-	return []yamlfile.File{{Name: "standard input", Data: data}}, err
-}
-
-func parse(file yamlfile.File) (Set, error) {
+func parse(file File) (Set, error) {
 	var set Set
 	var mistakes []error
-	decoder := yaml.NewDecoder(bytes.NewReader(file.Data))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return set, errors.Join(mistakes...)
-		} else if err != nil {
-			return nil, errors.Join(append(mistakes, yamlfile.SyntaxError(file.Name, err))...)
+	roots, unread := yamlfile.Documents(file.Name, file.Data)
+	templates := yamlfile.TemplatesIn(file.Data)
+	for _, root := range roots {
+		origin := file.Name
+		if !file.Rendered {
+			origin += fmt.Sprintf(":%d", root.Line)
 		}
-		if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
-			continue // Helm prints a comment for a template that is switched off
-		}
-		origin := fmt.Sprintf("%s:%d", file.Name, document.Content[0].Line)
-		objects, err := objectsOf(document.Content[0])
+		objects, err := objectsOf(root)
 		if err != nil {
 			mistakes = append(mistakes, fmt.Errorf("%s: %w", origin, err))
 		}
 		for _, found := range objects {
 			if !skipped(found) {
-				set = append(set, object{found, origin})
+				set = append(set, object{found, origin, templates.Of(root)})
 			}
 		}
 	}
+	return set, errors.Join(append(mistakes, unread)...)
 }
 
 // objectsOf reads an object or a List. Its errors quote nothing, since the object may be a Secret.
@@ -114,7 +97,7 @@ func objectsOf(node *yaml.Node) ([]*unstructured.Unstructured, error) {
 	}
 	for _, o := range objects {
 		if o.GetKind() == "Kustomization" && o.GetName() == "" {
-			return nil, errors.New(`this is a Kustomization: pass its output, as in "kubectl kustomize DIR | kubectl lab ... -f -"`)
+			return nil, errors.New(`this is a Kustomization: name its folder with -k`)
 		}
 		if o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
 			return nil, errNoObject
@@ -170,11 +153,24 @@ func (s Set) OnlyRef() (string, error) {
 
 // NamespaceOf returns the namespace that the set gives the object with this TYPE/NAME, if any.
 func (s Set) NamespaceOf(ref string) string {
+	if o, found := s.named(ref); found {
+		return o.GetNamespace()
+	}
+	return ""
+}
+
+// TemplateOf returns the file that Helm or Kustomize took the object with this TYPE/NAME from, if either did.
+func (s Set) TemplateOf(ref string) string {
+	o, _ := s.named(ref)
+	return o.template
+}
+
+func (s Set) named(ref string) (_ object, found bool) {
 	kind, name, _ := workload.ParseRef(ref) // a bad one matches nothing, and is reported when it is resolved
 	for _, o := range s {
 		if o.GetKind() == string(kind) && o.GetName() == name {
-			return o.GetNamespace()
+			return o, true
 		}
 	}
-	return ""
+	return object{}, false
 }

@@ -9,6 +9,7 @@ import (
 const chart = `---
 # Source: shop/templates/switched-off.yaml
 ---
+# Source: shop/templates/shop.yaml
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: shop, namespace: prod}}
 ---
 apiVersion: v1
@@ -30,6 +31,9 @@ func TestAChartIsReadInTheOrderOfApplying(t *testing.T) {
 		if got, want := fmt.Sprint(set), "[namespace/prod secret/keys deployment/shop job/migrate]"; err != nil || got != want {
 			t.Fatalf("%s: got %s, %v, want %s", name, got, err, want)
 		}
+		if got := set.TemplateOf("deploy/shop"); got != "shop/templates/shop.yaml" {
+			t.Errorf("%s: got the template %q", name, got)
+		}
 		if ref, err := set.OnlyRef(); err != nil || ref != "deploy/shop" || set.NamespaceOf("deployments/shop") != "prod" {
 			t.Errorf("%s: got %s in %q, %v", name, ref, set.NamespaceOf("deployments/shop"), err)
 		}
@@ -45,7 +49,7 @@ func TestMistakesHaveTheirLinesAndQuoteNoSecret(t *testing.T) {
 		"password: planted\n---\n\n{kind: Secret, apiVersion: v1}": {"standard input:1: this is not a Kubernetes object", "standard input:4: "},
 		"a: planted\n b: [": {"standard input:2"},
 		"# nothing\n":       {"holds no Kubernetes object"},
-		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}": {"kubectl kustomize"},
+		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}": {"with -k"},
 	} {
 		_, err := read(text)
 		for _, part := range want {

@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/catalog"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 )
 
 // Find returns the cells that the arguments name, each once, or every mistake in
@@ -47,9 +48,9 @@ func Find(args []string, stdin io.Reader) ([]cell.Cell, error) {
 
 func find(arg string, stdin io.Reader) ([]cell.Cell, error) {
 	if arg == "-" {
-		data, err := io.ReadAll(stdin)
+		data, err := yamlfile.ReadAll("standard input", stdin)
 		if err != nil {
-			return nil, fmt.Errorf("reading standard input: %w", err)
+			return nil, err
 		}
 		return cellfile.Parse("stdin", data)
 	}

@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -74,7 +73,7 @@ func parse(file string, data []byte, wanted func(doc *yaml.Node) bool) ([]cell.C
 	var cells []cell.Cell
 	found := &mistakes{file: file}
 	lineOf := map[string]int{}
-	roots, syntaxErr := documents(file, data)
+	roots, syntaxErr := yamlfile.Documents(file, data)
 	for _, root := range roots {
 		if !wanted(root) {
 			continue
@@ -91,22 +90,6 @@ func parse(file string, data []byte, wanted func(doc *yaml.Node) bool) ([]cell.C
 		return cells, errors.Join(found.err(), syntaxErr)
 	}
 	return cells, found.err()
-}
-
-// documents returns the root of each document that is not empty, up to the first error of syntax.
-func documents(file string, data []byte) (roots []*yaml.Node, _ error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return roots, nil
-		} else if err != nil {
-			return roots, yamlfile.SyntaxError(file, err)
-		}
-		if root := doc.Content[0]; !isNull(root) {
-			roots = append(roots, root)
-		}
-	}
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9.]+`)

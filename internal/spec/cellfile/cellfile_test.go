@@ -80,8 +80,8 @@ func TestAllMistakesComeAtOnceWithTheirLines(t *testing.T) {
   fault:
     kind: pod-deletion
     duration: 3s
-  runs: 2.5
   runs: 4
+  runs: 2.5
 matrix:
   clients.protocol: [http1, h3]
 `))
@@ -92,8 +92,8 @@ bad.yaml:7: unknown key "periodSeconds" in spec.server.readinessProbe: did you m
 bad.yaml:8: spec.server.lameDuck: "maybe" is neither true nor false
 bad.yaml:9: unknown key "clints" in spec: did you mean clients?
 bad.yaml:12: spec.fault.duration: pod-deletion has no setting duration: leave it out
-bad.yaml:13: spec.runs: "2.5" is not a whole number
 bad.yaml:14: the key "runs" is already in spec, at line 13
+bad.yaml:14: spec.runs: "2.5" is not a whole number
 bad.yaml:16: spec.clients.protocol: "h3" is not one of http1, h2c, grpc, tcp, websocket, sse, memcached`
 	if err == nil {
 		t.Fatal("no error")
@@ -116,7 +116,7 @@ func TestFilesThatAreNoCell(t *testing.T) {
 		fault + "matrix: {runs: []}":            "a list of values",
 		fault + "matrix: {server.replica: [1]}": "did you mean replicas?",
 		fault + "metadata: {name: ../up}":       "is not a name",
-		"spec: {expect: &e {failures: *e}}":     "nested too deeply",
+		"spec: {expect: &e {failures: *e}}":     "contains itself through an alias",
 		fault + "matrix: {a: &a [1,2,3,4,5,6,7,8], b: *a, c: *a, d: *a}": "more than 2000 cells",
 	} {
 		if _, err := Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {

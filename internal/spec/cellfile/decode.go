@@ -27,7 +27,7 @@ type decoder struct {
 	nodes            int
 }
 
-// These stop a prediction or a rule that contains itself through an alias.
+// These bound one cell. yamlfile bounds the file.
 const (
 	deepest   = 12
 	mostNodes = 20_000
@@ -55,7 +55,7 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 	switch d.nodes++; {
 	case d.nodes > mostNodes:
 		if d.nodes == mostNodes+1 {
-			d.wrong(node, "", "the document is too large, or contains itself through an alias")
+			d.wrong(node, "", "the document is too large")
 		}
 	case strings.Count(path, ".") > deepest:
 		d.wrong(node, path, "this is nested too deeply")
@@ -115,14 +115,9 @@ func describe(path string) string {
 }
 
 func (d *decoder) repeatedKeys(node *yaml.Node, path string) {
-	first := map[string]int{}
-	for i := 0; i < len(node.Content); i += 2 {
-		key := node.Content[i]
-		if line, repeated := first[key.Value]; repeated {
-			d.found.add(key.Line, "the key %q is already in %s, at line %d", key.Value, describe(path), line)
-			continue
-		}
-		first[key.Value] = key.Line
+	for _, repeat := range yamlfile.Repeats(node) {
+		first, again := repeat[0].Key, repeat[1].Key
+		d.found.add(again.Line, "the key %q is already in %s, at line %d", again.Value, describe(path), first.Line)
 	}
 }
 

@@ -5,11 +5,12 @@ import (
 	"reflect"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 )
 
 // ParseRule reads a routing rule: a file of its own, or the route of the one cell in a file.
 func ParseRule(file string, data []byte) (*cell.Rule, error) {
-	docs, err := documents(file, data)
+	docs, err := yamlfile.Documents(file, data)
 	switch {
 	case err != nil:
 		return nil, err

@@ -1,0 +1,3 @@
+resources: [../../base]
+namePrefix: dev-
+patches: [{path: one.yaml}]

@@ -1,0 +1,3 @@
+resources: [../../base]
+namespace: prod
+replicas: [{name: shop, count: 4}]
