@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/servers"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -100,6 +101,12 @@ type Subject struct {
 	MinReady cell.Duration `json:"minReady,omitempty"`
 	// Autoscaler is nil unless the fault is autoscale.
 	Autoscaler *cell.Autoscaler `json:"autoscaler,omitempty"`
+	// Spread says that its pods have a topology spread or an anti-affinity.
+	Spread bool `json:"spread,omitempty"`
+	// Stateful is a clause that says why more replicas or a surge would be no simple fix, or is empty.
+	Stateful string `json:"stateful,omitempty"`
+	// Findings are lint's, from when the cell began.
+	Findings []Finding `json:"findings,omitempty"`
 }
 
 // Container holds one container's image and shutdown settings.
@@ -116,6 +123,11 @@ type Container struct {
 	Liveness     *cell.Probe   `json:"livenessProbe,omitempty"`
 	// ReadinessBy is the type of the readiness probe: http, grpc, tcp or exec.
 	ReadinessBy string `json:"readinessBy,omitempty"`
+	// Startup says that it has a startup probe.
+	Startup bool `json:"startupProbe,omitempty"`
+	// PreStopSleepsFirst says that the hook sleeps before it does anything that could stop the server.
+	PreStopSleepsFirst bool         `json:"preStopSleepsFirst,omitempty"`
+	Server             servers.Name `json:"server,omitempty"`
 }
 
 // Run is one repetition of a cell.
