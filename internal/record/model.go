@@ -25,6 +25,8 @@ type Header struct {
 	Cell    cell.Cell `json:"cell"`
 	Cluster Cluster   `json:"cluster"`
 	Subject Subject   `json:"subject"`
+	// System is nil for the built-in server, and in records from before it was observed.
+	System *System `json:"system,omitempty"`
 	// Calibration says where the prediction's propagation band came from.
 	Calibration string `json:"calibration,omitempty"`
 	Policy      Policy `json:"-"`

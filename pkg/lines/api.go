@@ -16,6 +16,8 @@ type Pod struct {
 	IP         string            `json:"ip,omitempty"`
 	Phase      string            `json:"phase,omitempty"`
 	Containers []Container       `json:"cs,omitempty"`
+	// Owner is the workload that made it, such as deploy/api or job/migrate, or else pod/NAME.
+	Owner string `json:"owner,omitempty"`
 }
 
 // Container is the status of one container, native sidecars included.

@@ -35,7 +35,7 @@ func (h *Head) Header() *Head { return h }
 
 var types = func() map[string]reflect.Type {
 	byKind := map[string]reflect.Type{}
-	for _, line := range slices.Concat(clientKinds, serverKinds, apiKinds, nodeKinds, meshKinds, proxyKinds, streamKinds, scalingKinds, routingKinds, labKinds) {
+	for _, line := range slices.Concat(clientKinds, serverKinds, apiKinds, nodeKinds, meshKinds, proxyKinds, streamKinds, scalingKinds, routingKinds, hopKinds, labKinds) {
 		byKind[line.Kind()] = reflect.TypeOf(line).Elem()
 	}
 	return byKind

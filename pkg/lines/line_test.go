@@ -8,7 +8,7 @@ import (
 )
 
 func TestEveryKindHasOneTypeAndSurvivesItsJSON(t *testing.T) {
-	all := slices.Concat(clientKinds, serverKinds, apiKinds, nodeKinds, meshKinds, proxyKinds, streamKinds, scalingKinds, routingKinds, labKinds)
+	all := slices.Concat(clientKinds, serverKinds, apiKinds, nodeKinds, meshKinds, proxyKinds, streamKinds, scalingKinds, routingKinds, hopKinds, labKinds)
 	if len(all) != len(types) {
 		t.Errorf("%d types share %d kinds", len(all), len(types))
 	}

@@ -61,7 +61,8 @@ type Process struct {
 type Signal struct {
 	Head
 	Process
-	Signal string `json:"signal"` // such as SIGTERM
+	UID    string `json:"uid,omitempty"` // the pod's
+	Signal string `json:"signal"`        // such as SIGTERM
 	// Ignored says that the kernel discarded it, as it does when PID 1 has no handler.
 	Ignored bool `json:"ignored,omitempty"`
 }
@@ -71,8 +72,12 @@ type Signal struct {
 type Listener struct {
 	Head
 	Process
-	Port int  `json:"port"`
-	Open bool `json:"open"`
+	UID  string `json:"uid,omitempty"` // the pod's
+	Port int    `json:"port"`
+	Open bool   `json:"open"`
+	// Address is the IP on which it opened: 0.0.0.0 or :: for all. A port that
+	// was open on loopback alone opens once more when it gets another address.
+	Address string `json:"addr,omitempty"`
 	// Found says that it was open before the agent started, and T is when the agent found it.
 	Found bool `json:"found,omitempty"`
 }
@@ -81,6 +86,7 @@ type Listener struct {
 type Exit struct {
 	Head
 	Process
+	UID string `json:"uid,omitempty"` // the pod's
 }
 
 // Segment is a notable TCP segment of a workload's pod: "reset-sent",
@@ -89,6 +95,7 @@ type Segment struct {
 	Head
 	What   string `json:"what"`
 	Pod    string `json:"pod"`
+	UID    string `json:"uid,omitempty"`
 	Local  string `json:"local"`
 	Remote string `json:"remote"`
 }
