@@ -20,7 +20,6 @@ import (
 	discoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubectl-lab/kubectl-lab/image/internal/arrivals"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/client"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/inject"
@@ -72,7 +71,6 @@ func runAgent(ctx context.Context, orders *wire.Server, log *wire.Log) error {
 	}
 	defer undoAll()
 	observe.Register(ctx, orders, log, node)
-	arrivals.Register(ctx, orders, log.Emit)
 	if err := relay.Start(ctx, wire.RelaySocket, log.Emit); err != nil {
 		return err
 	}

@@ -37,13 +37,19 @@ type Tracer struct {
 	networkErr error
 
 	mu        sync.Mutex
-	processes map[uint32]*lines.Process
+	processes map[uint32]*followed
 	networks  map[uint64]*network
+}
+
+// followed is the first process of a container.
+type followed struct {
+	lines.Process
+	uid string // its pod's
 }
 
 // Start attaches to the kernel until ctx ends. It goes on without what the kernel lacks.
 func Start(ctx context.Context, emit func(lines.Line)) *Tracer {
-	t := &Tracer{Missing: map[string]error{}, emit: emit, processes: map[uint32]*lines.Process{}, networks: map[uint64]*network{}}
+	t := &Tracer{Missing: map[string]error{}, emit: emit, processes: map[uint32]*followed{}, networks: map[uint64]*network{}}
 	a, ring, err := t.prepare()
 	t.networkErr = cmp.Or(err, cookiesWork())
 	for _, p := range probes {
@@ -86,7 +92,7 @@ func (t *Tracer) Lost() (count uint64) {
 }
 
 // FollowProcess emits a process's signals and its exit, until stop is called.
-func (t *Tracer) FollowProcess(name lines.Process, process container.Process) (stop func(), err error) {
+func (t *Tracer) FollowProcess(pod Pod, containerName string, process container.Process) (stop func(), err error) {
 	if t.maps == nil {
 		return func() {}, nil
 	}
@@ -100,6 +106,7 @@ func (t *Tracer) FollowProcess(name lines.Process, process container.Process) (s
 	if _, gone := process.State(); gone != nil && t.maps.processes.Delete(pid) == nil {
 		return nil, gone
 	}
+	name := followed{lines.Process{Pod: pod.Name, Container: containerName}, pod.UID}
 	t.processes[pid] = &name
 	return func() {
 		t.mu.Lock()
@@ -139,11 +146,11 @@ func (t *Tracer) handle(e *event) {
 	case signalled:
 		if process := t.processes[e.PID]; process != nil {
 			name := cmp.Or(unix.SignalName(unix.Signal(e.Signal)), fmt.Sprint("SIG", e.Signal))
-			t.emit(&lines.Signal{Head: head, Process: *process, Signal: name, Ignored: e.Result == signalIgnored})
+			t.emit(&lines.Signal{Head: head, Process: process.Process, UID: process.uid, Signal: name, Ignored: e.Result == signalIgnored})
 		}
 	case exited:
 		if process := t.processes[e.PID]; process != nil {
-			t.emit(&lines.Exit{Head: head, Process: *process})
+			t.emit(&lines.Exit{Head: head, Process: process.Process, UID: process.uid})
 			delete(t.processes, e.PID)
 		}
 	case listenerChanged:
@@ -153,7 +160,7 @@ func (t *Tracer) handle(e *event) {
 	default:
 		if n := t.networks[e.Network]; n != nil && n.followers > 0 {
 			local, remote := e.ends()
-			t.emit(&lines.Segment{Head: head, What: segmentNames[e.Kind], Pod: n.pod, Local: local.String(), Remote: remote.String()})
+			t.emit(&lines.Segment{Head: head, What: segmentNames[e.Kind], Pod: n.pod.Name, UID: n.pod.UID, Local: local.String(), Remote: remote.String()})
 		}
 	}
 }

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 		fallthrough
 	case "agent":
 		tracer := Start(context.Background(), func(lines.Line) {})
-		_, processErr := tracer.FollowProcess(lines.Process{}, container.Process{})
+		_, processErr := tracer.FollowProcess(Pod{}, "", container.Process{})
 		fmt.Println(len(tracer.Missing), processErr, tracer.Missing["signals"])
 		defer runtime.KeepAlive(tracer)
 	case "threads":
@@ -105,7 +105,7 @@ func (n *node) run(t *testing.T, name string, cmd *exec.Cmd) (stop func()) {
 	must(t, err)
 	first, err := found.First()
 	must(t, err)
-	stop, err = n.FollowProcess(lines.Process{Pod: name, Container: "app"}, first)
+	stop, err = n.FollowProcess(Pod{Name: name}, "app", first)
 	must(t, err)
 	return stop
 }
@@ -183,7 +183,7 @@ func TestAProcessExitsOnceWithItsLastThread(t *testing.T) {
 
 func TestAnEndedProcessIsNotFollowed(t *testing.T) {
 	n := startNode(t)
-	_, err := n.FollowProcess(lines.Process{}, container.Process{PID: os.Getpid(), Started: 1})
+	_, err := n.FollowProcess(Pod{}, "", container.Process{PID: os.Getpid(), Started: 1})
 	var present bool
 	if !errors.Is(err, container.ErrGone) || n.maps.processes.Lookup(uint32(os.Getpid()), &present) == nil {
 		t.Errorf("got %v, and the PID's heir is followed: %v", err, present)

@@ -1,13 +1,11 @@
 package kernel
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
-	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
@@ -15,9 +13,13 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
+// Pod names a pod. A StatefulSet's new pod has the old one's name.
+type Pod struct{ Name, UID string }
+
 // network is a network namespace that is followed or has listeners.
 type network struct {
-	pod       string
+	pod       Pod
+	lister    lister // open while it is followed, if the kernel can list
 	followers int
 	ports     map[int]*port
 }
@@ -26,6 +28,7 @@ type network struct {
 // for each address family or each worker.
 type port struct {
 	opened  float64
+	address netip.Addr
 	found   bool // it was open before the agent started
 	sockets map[socketID]bool
 }
@@ -34,9 +37,9 @@ type port struct {
 // listed. One socket may be known by both, and its close gives both.
 type socketID struct{ address, cookie uint64 }
 
-// FollowPod emits a pod's open ports, and then their changes and the pod's resets
-// and retransmissions, until stop is called. Following a pod again repeats nothing.
-func (t *Tracer) FollowPod(pod string, ns *container.Netns) (stop func(), err error) {
+// FollowPod emits a pod's open ports, and then their changes, their accept queues and the pod's
+// resets and retransmissions, until stop is called. Following a pod again repeats nothing.
+func (t *Tracer) FollowPod(pod Pod, ns *container.Netns) (stop func(), err error) {
 	if t.networkErr != nil {
 		return func() {}, nil
 	}
@@ -44,10 +47,13 @@ func (t *Tracer) FollowPod(pod string, ns *container.Netns) (stop func(), err er
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var cookie uint64
-	var listed map[socketID]int
+	var listed []listener
+	var opened lister
 	err = ns.Do(func() (err error) {
 		if cookie, err = ownCookie(); err == nil && t.Missing[listeners] == nil {
-			listed, err = ownListeners()
+			if listed, err = ownListeners(); err == nil && t.network(cookie).followers == 0 {
+				opened, err = openLister()
+			}
 		}
 		return err
 	})
@@ -55,13 +61,16 @@ func (t *Tracer) FollowPod(pod string, ns *container.Netns) (stop func(), err er
 		err = t.maps.networks.Put(cookie, true)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("follow the network of pod %s: %w", pod, err)
+		return nil, fmt.Errorf("follow the network of pod %s: %w", pod.Name, err)
 	}
 	n := t.network(cookie)
 	if n.followers++; n.followers == 1 {
-		n.pod = pod
-		for id, number := range listed {
-			n.listen(number, id, port{opened: clock.Now(), found: true})
+		n.pod, n.lister = pod, opened
+		for _, l := range listed {
+			n.listen(l.port, l.id, port{opened: clock.Now(), address: l.address, found: true})
+		}
+		if opened.Conn != nil {
+			go t.followQueues(pod, opened)
 		}
 		for _, number := range slices.Sorted(maps.Keys(n.ports)) {
 			t.emit(n.opening(number))
@@ -72,6 +81,9 @@ func (t *Tracer) FollowPod(pod string, ns *container.Netns) (stop func(), err er
 		defer t.mu.Unlock()
 		if n.followers--; n.followers == 0 {
 			_ = t.maps.networks.Delete(cookie) // fails only once closed
+			if n.lister.Conn != nil {
+				_ = n.lister.Close()
+			}
 			t.forgetIfIdle(cookie)
 		}
 	}, nil
@@ -95,7 +107,8 @@ func (t *Tracer) listenerChanged(head lines.Head, e *event) {
 	defer t.forgetIfIdle(e.Network)
 	if e.State == unix.BPF_TCP_LISTEN {
 		// A socket that was never bound has no port yet, and nobody could know which to dial.
-		if number != 0 && n.listen(number, socketID{address: e.Socket}, port{opened: head.T}) && n.followers > 0 {
+		local, _ := e.ends()
+		if number != 0 && n.listen(number, socketID{address: e.Socket}, port{opened: head.T, address: local.Addr()}) && n.followers > 0 {
 			t.emit(n.opening(number))
 		}
 		return
@@ -111,16 +124,19 @@ func (t *Tracer) listenerChanged(head lines.Head, e *event) {
 	}
 	delete(n.ports, number)
 	if n.followers > 0 {
-		t.emit(&lines.Listener{Head: head, Process: lines.Process{Pod: n.pod}, Port: number})
+		t.emit(&lines.Listener{Head: head, Process: lines.Process{Pod: n.pod.Name}, UID: n.pod.UID, Port: number})
 	}
 }
 
-// listen adds a socket, and reports whether that opened the port.
-func (n *network) listen(number int, id socketID, ifClosed port) bool {
-	opens := n.ports[number] == nil
+// listen adds a socket, and reports whether that opened the port, or opened it beyond loopback.
+func (n *network) listen(number int, id socketID, as port) bool {
+	p := n.ports[number]
+	opens := p == nil || p.address.IsLoopback() && !as.address.IsLoopback()
 	if opens {
-		ifClosed.sockets = map[socketID]bool{}
-		n.ports[number] = &ifClosed
+		if as.sockets = map[socketID]bool{}; p != nil {
+			as.sockets = p.sockets
+		}
+		n.ports[number] = &as
 	}
 	n.ports[number].sockets[id] = true
 	return opens
@@ -128,7 +144,10 @@ func (n *network) listen(number int, id socketID, ifClosed port) bool {
 
 func (n *network) opening(number int) *lines.Listener {
 	p := n.ports[number]
-	return &lines.Listener{Head: lines.Head{T: p.opened}, Process: lines.Process{Pod: n.pod}, Port: number, Open: true, Found: p.found}
+	return &lines.Listener{
+		Head: lines.Head{T: p.opened}, Process: lines.Process{Pod: n.pod.Name}, UID: n.pod.UID,
+		Port: number, Open: true, Address: p.address.String(), Found: p.found,
+	}
 }
 
 func cookiesWork() error {
@@ -146,34 +165,4 @@ func ownCookie() (uint64, error) {
 	}
 	defer unix.Close(socket)
 	return unix.GetsockoptUint64(socket, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE)
-}
-
-// ownListeners gives the port of each TCP listener in the calling thread's
-// namespace. /proc/net/tcp would walk every connection of the machine for that.
-func ownListeners() (map[socketID]int, error) {
-	// The layouts of struct inet_diag_req_v2 and struct inet_diag_msg.
-	const requestSize, statesAt, replySize, portAt, cookieAt = 56, 4, 72, 4, 44
-	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	ports := map[socketID]int{}
-	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		request := append(make([]byte, 0, requestSize), family, unix.IPPROTO_TCP)[:requestSize]
-		binary.NativeEndian.PutUint32(request[statesAt:], 1<<unix.BPF_TCP_LISTEN)
-		header := netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump}
-		replies, err := conn.Execute(netlink.Message{Header: header, Data: request})
-		if err != nil {
-			return nil, fmt.Errorf("list the listeners (needs the module tcp_diag): %w", err)
-		}
-		for _, reply := range replies {
-			if len(reply.Data) < replySize {
-				return nil, errors.New("list the listeners: the kernel's reply is too short")
-			}
-			low, high := binary.NativeEndian.Uint32(reply.Data[cookieAt:]), binary.NativeEndian.Uint32(reply.Data[cookieAt+4:])
-			ports[socketID{cookie: uint64(high)<<32 | uint64(low)}] = int(binary.BigEndian.Uint16(reply.Data[portAt:]))
-		}
-	}
-	return ports, nil
 }

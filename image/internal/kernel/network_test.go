@@ -47,7 +47,7 @@ func (p pod) dial(address string) (conn net.Conn, err error) {
 
 func (n *node) follow(t *testing.T, p pod) (stop func()) {
 	t.Helper()
-	stop, err := n.FollowPod(p.Name, p.Netns)
+	stop, err := n.FollowPod(Pod{p.Name, "uid-" + p.Name}, p.Netns)
 	must(t, err)
 	return stop
 }
@@ -162,4 +162,41 @@ func TestARefusalIsAResetWithoutASocket(t *testing.T) {
 			return s.What == "reset-sent" && s.Local == closed && s.Remote == received.Local
 		})
 	}
+}
+
+func TestAListenerNamesItsAddressAndThePodsUID(t *testing.T) {
+	nodetest.Need(t, "nsenter")
+	shop := newPod(t, "shop")
+	shop.listen(t, "127.0.0.1:7000")
+	n := startNode(t)
+	n.follow(t, shop)
+	shop.run(t, "ip address add 10.244.1.2/32 dev lo")
+	for _, address := range []string{"127.0.0.1:80", "[::1]:80", "10.244.1.2:80", ":81"} {
+		shop.listen(t, address)
+	}
+	var said []string
+	for _, line := range nodetest.Await[*lines.Listener](t, &n.got, 4) {
+		said = append(said, fmt.Sprint(line.UID, " ", line.Address, " ", line.Port))
+	}
+	if got, want := strings.Join(said, ", "), "uid-shop 127.0.0.1 7000, uid-shop 127.0.0.1 80, uid-shop 10.244.1.2 80, uid-shop :: 81"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestConnectionsThatNobodyAcceptsShowInTheQueue(t *testing.T) {
+	nodetest.Need(t, "nsenter")
+	n, shop := startNode(t), newPod(t, "shop")
+	n.follow(t, shop)
+	listener := shop.listen(t, ":80")
+	for range 3 {
+		conn, err := shop.dial("127.0.0.1:80")
+		must(t, err)
+		defer conn.Close()
+	}
+	full := nodetest.Find(t, &n.got, func(q *lines.Queue) bool { return q.Waiting == 3 })
+	if full.Pod != "shop" || full.Port != 80 || full.Limit < 3 {
+		t.Errorf("got %+v", full)
+	}
+	must(t, listener.Close())
+	nodetest.Find(t, &n.got, func(q *lines.Queue) bool { return q.Waiting == 0 && q.T > full.T })
 }

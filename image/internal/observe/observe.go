@@ -1,5 +1,5 @@
 // Package observe carries out the agent's orders to observe its node. The
-// sources themselves are the packages rules, flows, proxies, kernel and counters.
+// sources themselves are the packages rules, flows, calls, proxies, kernel and counters.
 package observe
 
 import (
@@ -47,10 +47,11 @@ type observer struct {
 	stop    context.CancelFunc
 	tracked map[string]*tracked // by container ID
 	taps    map[wire.Tapping]context.CancelFunc
+	hops    *hops     // nil until something is observed
 	ordered time.Time // when the last order came
 }
 
-// Register adds the orders Describe, Observe, Track, Tap, AskZtunnel and
+// Register adds the orders Describe, Observe, Track, Tap, AskZtunnel, FollowHops, FlushCalls and
 // FlushHandshakes to a server. What they start emits to log, and ends with ctx at the latest.
 func Register(ctx context.Context, s *wire.Server, log *wire.Log, node string) {
 	register(ctx, s, log.Emit, node)
@@ -66,6 +67,8 @@ func register(ctx context.Context, s *wire.Server, emit func(lines.Line), node s
 	wire.Handle(s, wire.Track, o.track)
 	wire.Handle(s, wire.Tap, o.tap)
 	wire.Handle(s, wire.AskZtunnel, o.askZtunnel)
+	wire.Handle(s, wire.FollowHops, o.followHops)
+	wire.Handle(s, wire.FlushCalls, o.flushCalls)
 	wire.Handle(s, wire.FlushHandshakes, o.flushHandshakes)
 	go func() {
 		for tick := time.Tick(tidyEvery); ctx.Err() == nil; <-tick {
@@ -128,6 +131,7 @@ func (o *observer) observe(_ context.Context, service wire.Service) (wire.None, 
 	o.service, o.metered = netip.AddrPortFrom(ip, uint16(service.Port)), service.Metered
 	var ctx context.Context
 	ctx, o.stop = context.WithCancel(o.life)
+	o.hops = newHops(ctx)
 	if service.Bypassed {
 		o.sampler.Start(ctx)
 		return wire.None{}, nil
@@ -139,13 +143,17 @@ func (o *observer) observe(_ context.Context, service wire.Service) (wire.None, 
 	return wire.None{}, nil
 }
 
-func (o *observer) start(ctx context.Context) error {
-	// A line about the Service before must not follow the first one about the next.
-	emit := func(line lines.Line) {
+// emitDuring drops the lines that come after ctx has ended: one about the Service before must not follow the first about the next.
+func (o *observer) emitDuring(ctx context.Context) func(lines.Line) {
+	return func(line lines.Line) {
 		if ctx.Err() == nil {
 			o.emit(line)
 		}
 	}
+}
+
+func (o *observer) start(ctx context.Context) error {
+	emit := o.emitDuring(ctx)
 	connections := flows.New(o.node, o.service, emit)
 	err := rules.Follow(ctx, o.node, o.service, func(line lines.Line) {
 		if changed, is := line.(*lines.Rules); is {

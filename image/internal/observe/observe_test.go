@@ -3,8 +3,10 @@ package observe
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -124,6 +126,25 @@ func TestObservingStartsEverySource(t *testing.T) {
 	nodetest.Find(t, &a.got, func(s *lines.Stale) bool { return s.Client == conn.LocalAddr().String() })
 	nodetest.Find(t, &a.got, func(d *lines.Drops) bool { return d.Node == "worker" && d.Pod == "" && d.Grown["IpOutNoRoutes"] > 0 })
 	nodetest.Await[*lines.Pressure](t, &a.got, 1)
+}
+
+func TestTheOtherServicesOfASystemHaveRoutesOfTheirOwn(t *testing.T) {
+	a := startAgent(t)
+	hops := wire.Hops{Services: []netip.AddrPort{netip.MustParseAddrPort("127.96.0.2:80"), netip.MustParseAddrPort("127.96.0.3:80")}}
+	if _, err := wire.Call(t.Context(), a.conn, wire.FollowHops, hops); err == nil {
+		t.Error("it follows hops with nothing observed")
+	}
+	order(t, a, wire.Observe, shop)
+	order(t, a, wire.FollowHops, hops)
+	order(t, a, wire.FollowHops, hops)
+	nodetest.Run(t, "nft add element ip kube-proxy service-ips { 127.96.0.3 . tcp . 80 : goto shop }", "")
+	var got []string
+	for _, line := range nodetest.Await[*lines.Routes](t, &a.got, 3) {
+		got = append(got, fmt.Sprint(line.Service, line.Backends))
+	}
+	if got := strings.Join(got, " "); got != "127.96.0.2:80[] 127.96.0.3:80[] 127.96.0.3:80[127.0.1.1:8080]" || len(nodetest.All[*lines.Rules](&a.got)) != 1 {
+		t.Errorf("got %s, and the rules %v", got, nodetest.All[*lines.Rules](&a.got))
+	}
 }
 
 func TestRefusesBadOrders(t *testing.T) {

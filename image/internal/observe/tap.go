@@ -59,11 +59,7 @@ func (o *observer) startTap(ctx context.Context, tapping wire.Tapping) error {
 	if err != nil {
 		return err
 	}
-	emit := func(line lines.Line) {
-		if ctx.Err() == nil {
-			o.emit(line)
-		}
-	}
+	emit := o.emitDuring(ctx)
 	proxy := proxies.New(ns, c.Pod, o.node, emit)
 	// A poll may be about to enter the namespace, so it is closed only once that has ended.
 	poll := func() { <-ctx.Done() }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/container"
 	"github.com/kubectl-lab/kubectl-lab/image/internal/counters"
+	"github.com/kubectl-lab/kubectl-lab/image/internal/kernel"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
-	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // tracked is a container that the sources follow.
@@ -64,7 +64,8 @@ func (o *observer) follow(c *tracked, node container.Node, wanted wire.Container
 	if err != nil {
 		return err
 	}
-	stop, err := o.tracer.FollowProcess(lines.Process{Pod: wanted.Pod, Container: wanted.Name}, first)
+	name := kernel.Pod{Name: wanted.Pod, UID: wanted.PodUID}
+	stop, err := o.tracer.FollowProcess(name, wanted.Name, first)
 	if err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (o *observer) follow(c *tracked, node container.Node, wanted wire.Container
 	if pod.Inode == own.Inode { // with hostNetwork, the pod's sockets cannot be told from the node's
 		return nil
 	}
-	if stop, err = o.tracer.FollowPod(wanted.Pod, pod); err != nil {
+	if stop, err = o.tracer.FollowPod(name, pod); err != nil {
 		return err
 	}
 	c.stops = append(c.stops, stop, o.sampler.FollowPod(wanted.Pod, first))

@@ -58,12 +58,13 @@ func ciliumAt(socket string, timeout time.Duration) dataplane {
 			_, err := askCilium(context.Background(), client)
 			return err == nil, err
 		},
-		follow: polled(func(ctx context.Context, service netip.AddrPort) ([]netip.AddrPort, error) {
+		follow: polled(func(ctx context.Context, _ uint8) (reading, error) {
 			reply, err := askCilium(ctx, client)
 			if err != nil {
 				return nil, err
 			}
-			return ciliumBackends(reply, service)
+			services, err := ciliumServices(reply)
+			return func(service netip.AddrPort) ([]netip.AddrPort, error) { return ciliumBackends(services, service) }, err
 		}),
 	}
 }
@@ -84,7 +85,7 @@ func askCilium(ctx context.Context, client *http.Client) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(response.Body, ciliumReplyLimit))
 }
 
-func ciliumBackends(reply []byte, service netip.AddrPort) ([]netip.AddrPort, error) {
+func ciliumServices(reply []byte) ([]ciliumService, error) {
 	var services []ciliumService
 	if err := json.Unmarshal(reply, &services); err != nil {
 		return nil, fmt.Errorf("the reply of Cilium's agent is not a list of services: %w", err)
@@ -92,6 +93,10 @@ func ciliumBackends(reply []byte, service netip.AddrPort) ([]netip.AddrPort, err
 	if services == nil {
 		return nil, errors.New("the reply of Cilium's agent is not a list of services: it is null")
 	}
+	return services, nil
+}
+
+func ciliumBackends(services []ciliumService, service netip.AddrPort) ([]netip.AddrPort, error) {
 	var active, terminating []netip.AddrPort
 	for _, item := range services {
 		if item.Spec == nil || item.Spec.Frontend == nil {

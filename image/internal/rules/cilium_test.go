@@ -44,8 +44,9 @@ func TestCiliumsChoiceOfBackends(t *testing.T) {
 		"a cluster mesh's backend":  {strings.ReplaceAll(other("", ""), "10.244.1.1", "10.244.1.1@2"), []int{1}},
 		"other frontends":           {strings.Join([]string{other("TCP", "UDP"), other("external", "internal"), other("80", "81"), other("7.7", "7.8")}, ","), nil},
 	} {
-		got, err := ciliumBackends([]byte("["+c.items+"]"), shop)
-		if err != nil || fmt.Sprint(got) != fmt.Sprint(pods(shop, c.want...)) {
+		services, _ := ciliumServices([]byte("[" + c.items + "]"))
+		got, err := ciliumBackends(services, shop)
+		if services == nil || err != nil || fmt.Sprint(got) != fmt.Sprint(pods(shop, c.want...)) {
 			t.Errorf("%s: got %v, %v; want the pods %v", name, got, err, c.want)
 		}
 	}
@@ -77,7 +78,7 @@ func TestCiliumsTroubleIsNoEmptyService(t *testing.T) {
 		t.Fatalf("not present: %v", err)
 	}
 	var got nodetest.Lines
-	if err := plane.follow(t.Context(), shop, &reporter{node: "worker", emit: got.Emit}); err != nil {
+	if err := plane.follow(t.Context(), reporters{{node: "worker", service: shop, emit: got.Emit}}); err != nil {
 		t.Fatal(err)
 	}
 

@@ -19,7 +19,10 @@ var ipvs = dataplane{
 		}
 		return len(servers) > 0, err
 	},
-	follow: polled(ipvsBackends),
+	follow: polled(func(context.Context, uint8) (reading, error) {
+		servers, err := realServers()
+		return func(service netip.AddrPort) ([]netip.AddrPort, error) { return ipvsBackends(servers, service), nil }, err
+	}),
 }
 
 func realServers() ([]procfs.IPVSBackendStatus, error) {
@@ -30,8 +33,7 @@ func realServers() ([]procfs.IPVSBackendStatus, error) {
 	return proc.IPVSBackendStatus()
 }
 
-func ipvsBackends(_ context.Context, service netip.AddrPort) ([]netip.AddrPort, error) {
-	servers, err := realServers()
+func ipvsBackends(servers []procfs.IPVSBackendStatus, service netip.AddrPort) []netip.AddrPort {
 	var backends []netip.AddrPort
 	for _, server := range servers {
 		// kube-proxy keeps a departed pod at weight zero until its connections end.
@@ -39,7 +41,7 @@ func ipvsBackends(_ context.Context, service netip.AddrPort) ([]netip.AddrPort, 
 			backends = append(backends, addrPort(server.RemoteAddress, server.RemotePort))
 		}
 	}
-	return backends, err
+	return backends
 }
 
 // addrPort is invalid unless ip has the length of an address.

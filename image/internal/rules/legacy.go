@@ -27,12 +27,9 @@ var iptablesLegacy = dataplane{
 		}
 		return false, nil
 	},
-	follow: polled(func(_ context.Context, service netip.AddrPort) ([]netip.AddrPort, error) {
-		nat, err := legacyABIs[family(service.Addr())].readNAT()
-		if err != nil {
-			return nil, err
-		}
-		return iptablesBackends(nat, service)
+	follow: polled(func(_ context.Context, family uint8) (reading, error) {
+		nat, err := legacyABIs[family].readNAT()
+		return func(service netip.AddrPort) ([]netip.AddrPort, error) { return iptablesBackends(nat, service) }, err
 	}),
 }
 

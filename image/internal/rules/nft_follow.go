@@ -37,8 +37,8 @@ func onNFTables(name string, l layout) dataplane {
 			}
 			return false, nil
 		},
-		follow: func(ctx context.Context, service netip.AddrPort, to *reporter) error {
-			f := &follower{layout: l, service: service, to: to}
+		follow: func(ctx context.Context, to reporters) error {
+			f := &follower{layout: l, to: to}
 			if err := f.subscribe(); err != nil {
 				return err
 			}
@@ -49,9 +49,8 @@ func onNFTables(name string, l layout) dataplane {
 }
 
 type follower struct {
-	layout  layout
-	service netip.AddrPort
-	to      *reporter
+	layout layout
+	to     reporters
 
 	events *netlink.Conn
 	stamps *commitStamps // nil where the kernel refuses them
@@ -73,15 +72,14 @@ func (f *follower) subscribe() (err error) {
 		return err
 	}
 	began := clock.Now()
-	if f.mirror, err = dumpTable(family(f.service.Addr()), f.layout.table); err != nil {
+	if f.mirror, err = dumpTable(f.to.family(), f.layout.table); err != nil {
 		return err
 	}
-	backends, err := f.layout.backends(f.mirror.table, f.service)
-	if err != nil {
-		return err
-	}
-	f.to.read(began, clock.Now(), backends)
-	return nil
+	return f.to.read(began, clock.Now(), f.backends)
+}
+
+func (f *follower) backends(service netip.AddrPort) ([]netip.AddrPort, error) {
+	return f.layout.backends(f.mirror.table, service)
 }
 
 func (f *follower) unsubscribe() {
@@ -142,10 +140,12 @@ func (f *follower) commit(end netlink.Message, changes []netlink.Message, receiv
 	}
 	f.mirror.generation = generation
 	at := f.stamps.of(generation, received)
-	if backends, err := f.layout.backends(f.mirror.table, f.service); err != nil {
-		f.to.failed(at, err)
-	} else {
-		f.to.committed(at, backends)
+	for _, r := range f.to {
+		if backends, err := f.backends(r.service); err != nil {
+			r.failed(at, err)
+		} else {
+			r.committed(at, backends)
+		}
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"context"
-	"net/netip"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/image/internal/clock"
@@ -11,16 +10,16 @@ import (
 // pollEvery is the uncertainty of a stamp where the dataplane announces no change.
 const pollEvery = 20 * time.Millisecond
 
-// polled makes a dataplane's follow from a function that reads the backends once.
-func polled(read func(context.Context, netip.AddrPort) ([]netip.AddrPort, error)) func(context.Context, netip.AddrPort, *reporter) error {
-	return func(ctx context.Context, service netip.AddrPort, to *reporter) error {
+// polled makes a dataplane's follow from a function that reads the rules of an address family once.
+func polled(read func(ctx context.Context, family uint8) (reading, error)) func(context.Context, reporters) error {
+	return func(ctx context.Context, to reporters) error {
 		once := func() error {
 			began := clock.Now()
-			backends, err := read(ctx, service)
-			if err == nil {
-				to.read(began, clock.Now(), backends)
+			found, err := read(ctx, to.family())
+			if err != nil {
+				return err
 			}
-			return err
+			return to.read(began, clock.Now(), found)
 		}
 		if err := once(); err != nil {
 			return err

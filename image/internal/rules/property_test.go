@@ -84,7 +84,9 @@ func FuzzReaders(f *testing.F) {
 				t.Errorf("got %v", backends)
 			}
 		}
-		check(ciliumBackends(data, shop))
+		if services, err := ciliumServices(data); err == nil {
+			check(ciliumBackends(services, shop))
+		}
 		for _, abi := range legacyABIs {
 			if nat, err := abi.decode(data); err == nil {
 				check(iptablesBackends(nat, shop))

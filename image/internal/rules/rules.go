@@ -18,10 +18,13 @@ type dataplane struct {
 	// present reports whether it has written rules on this node.
 	present func() (bool, error)
 	// follow reports the current backends before it returns, and then each change until ctx ends.
-	follow func(ctx context.Context, service netip.AddrPort, to *reporter) error
+	follow func(ctx context.Context, to reporters) error
 	// legacy marks the tables that a node may use in place of nf_tables, at the price of a poll.
 	legacy bool
 }
+
+// reading gives a Service's backends, as the rules were at one moment.
+type reading func(service netip.AddrPort) ([]netip.AddrPort, error)
 
 // dataplanes is in the order of precedence. Cilium acts before any netfilter
 // rule, and kube-proxy writes iptables chains in its IPVS mode too.
@@ -53,20 +56,55 @@ func Dataplane() (string, error) {
 // Follow emits the Service's backends before it returns, and then each change
 // until ctx ends. Rules that cannot be read give a lines.RulesFailure.
 func Follow(ctx context.Context, node string, service netip.AddrPort, emit func(lines.Line)) error {
+	return FollowAll(ctx, node, []netip.AddrPort{service}, func(_ netip.AddrPort, line lines.Line) { emit(line) })
+}
+
+// FollowAll is Follow for several Services of one address family, at the cost of one.
+func FollowAll(ctx context.Context, node string, services []netip.AddrPort, emit func(service netip.AddrPort, line lines.Line)) error {
 	found, err := detect()
 	if err != nil {
 		return err
 	}
-	if err := found.follow(ctx, service, &reporter{node: node, emit: emit}); err != nil {
+	var to reporters
+	for _, service := range services {
+		to = append(to, &reporter{node: node, service: service, emit: func(line lines.Line) { emit(service, line) }})
+	}
+	if err := found.follow(ctx, to); err != nil {
 		return fmt.Errorf("read the %s rules: %w", found.name, err)
 	}
 	return nil
 }
 
+// reporters has one for each Service that is followed.
+type reporters []*reporter
+
+func (all reporters) family() uint8 { return family(all[0].service.Addr()) }
+
+// read reports a reading between two stamps, unless it fails for any Service.
+func (all reporters) read(began, ended float64, backendsOf reading) (err error) {
+	backends := make([][]netip.AddrPort, len(all))
+	for i, r := range all {
+		if backends[i], err = backendsOf(r.service); err != nil {
+			return err
+		}
+	}
+	for i, r := range all {
+		r.read(began, ended, backends[i])
+	}
+	return nil
+}
+
+func (all reporters) failed(at float64, err error) {
+	for _, r := range all {
+		r.failed(at, err)
+	}
+}
+
 // reporter turns readings into lines, and leaves out those that say nothing new.
 type reporter struct {
-	node string
-	emit func(lines.Line)
+	node    string
+	service netip.AddrPort
+	emit    func(lines.Line)
 
 	backends []string // nil before the first reading
 	valid    float64  // a stamp at which backends still held

@@ -2,12 +2,14 @@ package watcher
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 
@@ -16,6 +18,41 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
+// selectors pick a pod if any of them does.
+type selectors []map[string]string
+
+func (all selectors) pick(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(all, func(selector map[string]string) bool {
+		return labels.SelectorFromValidatedSet(selector).Matches(labels.Set(pod.Labels))
+	})
+}
+
+// podChanges emits the pods that are wanted. One that a change of its labels takes in or out is added or deleted.
+func podChanges(wanted selectors, emit func(lines.Line)) func(change[*corev1.Pod]) {
+	keys := map[string]string{}
+	for _, selector := range wanted {
+		maps.Copy(keys, selector)
+	}
+	told := map[string]*corev1.Pod{} // by name
+	return func(c change[*corev1.Pod]) {
+		before, picked := told[c.object.Name], wanted.pick(c.object)
+		// A watch that had to list again shows a pod that was replaced under its name as one that changed.
+		if before != nil && (!picked || before.UID != c.object.UID) {
+			emit(podLine(change[*corev1.Pod]{at: c.at, kind: watch.Deleted, object: before}, keys))
+			before = nil
+		}
+		if delete(told, c.object.Name); !picked {
+			return
+		}
+		if c.kind != watch.Deleted {
+			if told[c.object.Name] = c.object; before == nil {
+				c.kind = watch.Added
+			}
+		}
+		emit(podLine(c, keys))
+	}
+}
+
 // podLine keeps, of the labels, only those that select the pod or name its revision.
 func podLine(c change[*corev1.Pod], selector map[string]string) *lines.Pod {
 	pod := c.object
@@ -23,6 +60,7 @@ func podLine(c change[*corev1.Pod], selector map[string]string) *lines.Pod {
 		Head: lines.Head{T: c.at}, Type: string(c.kind),
 		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID),
 		Deleting: pod.DeletionTimestamp != nil || c.kind == watch.Deleted,
+		Owner:    endpoints.OwnerOf(pod),
 		Labels:   map[string]string{},
 		Node:     pod.Spec.NodeName, IP: pod.Status.PodIP, Phase: string(pod.Status.Phase),
 	}

@@ -55,27 +55,37 @@ func (w *Watcher) Watch(ctx context.Context, scopes []wire.Scope) (wire.None, er
 	}
 
 	follow(group, source{client: w.Core, resource: "nodes"}, &corev1.Node{}, nodeChanges(w.emit))
+	byNamespace := map[string]selectors{}
 	for _, scope := range scopes {
 		if scope.Ztunnel {
 			followZtunnel(group, source{w.Core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""})
 			continue
 		}
-		pods := follow(group, source{w.Core, "pods", scope.Namespace, labels.Set(scope.Selector).String(), ""},
-			&corev1.Pod{}, func(c change[*corev1.Pod]) { w.emit(podLine(c, scope.Selector)) })
-		w.followSlices(group, scope)
+		byNamespace[scope.Namespace] = append(byNamespace[scope.Namespace], scope.Selector)
+		if scope.Service != "" {
+			w.followSlices(group, scope)
+		}
 		if scope.Autoscaled != "" {
 			follow(group, source{client: w.Autoscaling, resource: "horizontalpodautoscalers", namespace: scope.Namespace},
 				&autoscalingv2.HorizontalPodAutoscaler{}, autoscalerChanges(scope.Autoscaled, w.emit))
 		}
-		follow(group, source{w.Core, "events", scope.Namespace, "", "involvedObject.kind=Pod"},
-			&corev1.Event{}, func(c change[*corev1.Event]) {
-				_, watched, _ := pods.GetByKey(scope.Namespace + "/" + c.object.InvolvedObject.Name)
-				if watched && !c.initial && c.kind != watch.Deleted {
-					w.emit(eventLine(c))
-				}
-			})
+	}
+	for namespace, wanted := range byNamespace {
+		w.followPods(group, namespace, wanted)
 	}
 	return wire.None{}, group.awaitListing(ctx)
+}
+
+// followPods takes one watch for a namespace, so that a pod which several selectors pick has each line once.
+func (w *Watcher) followPods(group *informers, namespace string, wanted selectors) {
+	pods := follow(group, source{client: w.Core, resource: "pods", namespace: namespace}, &corev1.Pod{}, podChanges(wanted, w.emit))
+	follow(group, source{w.Core, "events", namespace, "", "involvedObject.kind=Pod"},
+		&corev1.Event{}, func(c change[*corev1.Event]) {
+			pod, exists, _ := pods.GetByKey(namespace + "/" + c.object.InvolvedObject.Name)
+			if exists && wanted.pick(pod.(*corev1.Pod)) && !c.initial && c.kind != watch.Deleted {
+				w.emit(eventLine(c))
+			}
+		})
 }
 
 // FollowEndpoints emits the endpoints of some Services until life ends, for a client that

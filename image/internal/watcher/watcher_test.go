@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
@@ -139,5 +140,29 @@ func TestLinesQuoteNothingOfTheWorkload(t *testing.T) {
 	}
 	if pod.Labels["app"] != "shop" || *pod.Containers[0].ExitCode != 137 || event.Probe != "liveness" || event.Container != "app" {
 		t.Errorf("got %+v and %+v", pod, event)
+	}
+}
+
+func TestAPodHasEachLineOnceWhicheverSelectorsPickIt(t *testing.T) {
+	var got []string
+	handle := podChanges(selectors{{"app": "api"}, {"app": "api", "tier": "web"}}, func(line lines.Line) {
+		pod := line.(*lines.Pod)
+		got = append(got, fmt.Sprint(pod.Type, " ", pod.UID, " ", pod.Owner))
+	})
+	send := func(kind watch.EventType, uid types.UID, app, ownerKind, owner string) {
+		handle(change[*corev1.Pod]{kind: kind, object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Name: "api-0", UID: uid, Labels: map[string]string{"app": app, "tier": "web", "pod-template-hash": "5d8"},
+			OwnerReferences: []metav1.OwnerReference{{Kind: ownerKind, Name: owner, Controller: new(true)}},
+		}}})
+	}
+	send(watch.Added, "a", "other", "ReplicaSet", "api-5d8")
+	send(watch.Modified, "a", "api", "ReplicaSet", "api-5d8")
+	send(watch.Modified, "b", "api", "StatefulSet", "api")
+	send(watch.Modified, "b", "other", "StatefulSet", "api")
+	send(watch.Added, "c", "api", "Job", "migrate")
+	send(watch.Deleted, "c", "api", "Job", "migrate")
+	want := "ADDED a deploy/api, DELETED a deploy/api, ADDED b sts/api, DELETED b sts/api, ADDED c job/migrate, DELETED c job/migrate"
+	if got := strings.Join(got, ", "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -1,4 +1,4 @@
-// Package endpoints reads EndpointSlices, in the same way for the watcher, the clients and the plugin.
+// Package endpoints reads EndpointSlices and the owners of pods, in the same way for the watcher, the clients and the plugin.
 package endpoints
 
 import (

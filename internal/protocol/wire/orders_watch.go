@@ -4,7 +4,7 @@ package wire
 // whatever it followed. It emits their current state before it returns.
 var Watch = Method[[]Scope, None]{"watch"}
 
-// Scope is a set of pods and the Service in front of them.
+// Scope is a set of pods and the Service in front of them, if it names one. Scopes may share pods.
 type Scope struct {
 	Namespace string            `json:"namespace"`
 	Selector  map[string]string `json:"selector"`
