@@ -52,7 +52,8 @@ func (t *trial) spread(ctx context.Context) error {
 			return err
 		}
 		err = t.await(ctx, t.timeForTraffic(), func(state *observed.State) string {
-			if max(state.Reached[target.Pod], state.Reached[address(target.IP, target.Port)]) > since {
+			proxied := t.course.entry.Service != t.workload.Service && state.Called[target.IP] > since
+			if proxied || max(state.Reached[target.Pod], state.Reached[address(target.IP, target.Port)]) > since {
 				return ""
 			}
 			return "no connection is on the target"

@@ -98,7 +98,10 @@ func (e *Experiment) prove(ctx context.Context) error {
 		if err := e.fit(ctx); err != nil {
 			return err
 		}
-		return control{e.stage}.run(ctx)
+		if err := (control{e.stage}).run(ctx); err != nil {
+			return err
+		}
+		return e.discover(ctx)
 	})
 }
 
@@ -179,6 +182,9 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 		Cell: c, Cluster: e.session.about, Subject: subject, Calibration: facts.Basis(),
 	}
 	e.header.Cluster.Mesh, e.header.Mix = e.mesh.Mode, e.recordedMix()
+	if e.system != nil {
+		e.header.System = &e.system.Record
+	}
 	if e.writer, err = record.Create(e.options.Record, e.header); err != nil {
 		return err
 	}

@@ -3,11 +3,12 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
+	"reflect"
 	"sync"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // followers keep the agents told of a changing workload, while its stage has the session's focus.
@@ -35,13 +36,17 @@ func (s *stage) focus(ctx context.Context, underFault bool) error {
 		return err
 	}
 	s.feed.view.Reset()
+	s.hops.Store(nil)
+	if s.system != nil && !s.discovered {
+		s.feed.view.Read(func(state *observed.State) { state.Heard = &observed.Heard{} })
+	}
 	s.followers = &followers{}
 	s.followers.life, s.followers.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	session.focus.Store(s)
 	if err := session.watch(ctx, s.scopes(), s.course.frontend); err != nil {
 		return err
 	}
-	if err := errors.Join(keepTold(ctx, s, wire.Track, s.containersOn), s.way.follow(ctx)); err != nil {
+	if err := errors.Join(keepTold(ctx, s, wire.Track, s.containersOn), s.followSystem(ctx), s.way.follow(ctx)); err != nil {
 		return err
 	}
 	return s.startTraffic(ctx, underFault)
@@ -57,11 +62,13 @@ func (s *stage) blur() {
 // scopes are the pods and Services that the watcher follows.
 func (s *stage) scopes() []wire.Scope {
 	scopes := []wire.Scope{s.workload.Scope()}
-	if s.cell.Spec.Autoscales() {
-		scopes[0].Autoscaled = string(s.workload.Kind) + "/" + s.workload.Name
-	}
-	if s.dependency != nil {
+	if s.system != nil {
+		scopes = s.system.Scopes()
+	} else if s.dependency != nil {
 		scopes = append(scopes, s.dependency.Scope())
+	}
+	if w := s.workload; s.cell.Spec.Autoscales() {
+		scopes = append(scopes, wire.Scope{Namespace: w.Namespace, Selector: w.Selector, Autoscaled: string(w.Kind) + "/" + w.Name})
 	}
 	if s.usesZtunnel() {
 		scopes = append(scopes, wire.Scope{Namespace: s.mesh.Ztunnel.Namespace, Selector: s.mesh.Ztunnel.Spec.Selector.MatchLabels, Ztunnel: true})
@@ -69,8 +76,13 @@ func (s *stage) scopes() []wire.Scope {
 	return scopes
 }
 
+func (s *Session) watchAPI(ctx context.Context, scopes []wire.Scope) error {
+	_, err := callAll(ctx, map[string]*wire.Conn{"of the watcher": s.system.Watcher}, wire.Watch, scopes)
+	return err
+}
+
 func (s *Session) watch(ctx context.Context, scopes []wire.Scope, service wire.Service) error {
-	if _, err := callAll(ctx, map[string]*wire.Conn{"of the watcher": s.system.Watcher}, wire.Watch, scopes); err != nil {
+	if err := s.watchAPI(ctx, scopes); err != nil {
 		return err
 	}
 	_, err := callAll(ctx, s.system.Agents, wire.Observe, service)
@@ -97,14 +109,14 @@ func (s *stage) startTraffic(ctx context.Context, underFault bool) error {
 
 // keepTold gives each agent an order that depends on the state: now, and again whenever it changes.
 // Each node has its own follower, so that a node which is cut off delays no other.
-func keepTold[T comparable](ctx context.Context, s *stage, method wire.Method[[]T, wire.None], orderFor func(state *observed.State, node string) []T) error {
+func keepTold[T any](ctx context.Context, s *stage, method wire.Method[T, wire.None], orderFor func(state *observed.State, node string) T) error {
 	first, err := tell(ctx, s, method, orderFor)
 	for node, told := range first {
 		s.followers.start(func(life context.Context) {
 			for s.feed.view.Await(life, func(state *observed.State) bool {
 				before := told
 				told = orderFor(state, node)
-				return !slices.Equal(told, before)
+				return !reflect.DeepEqual(told, before)
 			}) == nil {
 				// A lost order costs lines of this run at most, and a fault that needs them says so.
 				_, _ = wire.Call(life, s.session.system.Agents[node], method, told)
@@ -126,14 +138,22 @@ func tell[T any](ctx context.Context, s *stage, method wire.Method[T, wire.None]
 	return orders, err
 }
 
-// containersOn lists the workload's containers on a node.
+// containersOn lists the containers on a node: the system's or, with the built-in server, the workload's.
 func (s *stage) containersOn(state *observed.State, node string) (found []wire.Container) {
-	for _, pod := range livePods(state, s.workload) {
+	pods := state.All()
+	if s.builtIn() {
+		pods = livePods(state, s.workload)
+	}
+	for _, pod := range pods {
 		for _, status := range pod.Containers {
-			if pod.Node == node && status.ID != "" {
-				found = append(found, wire.Container{Namespace: pod.Namespace, Pod: pod.Name, PodUID: pod.UID, IP: pod.IP, Name: status.Name, ID: status.ID})
+			if pod.Node == node && status.ID != "" && !ended(pod) {
+				found = append(found, containerOf(pod, status))
 			}
 		}
 	}
 	return found
+}
+
+func containerOf(pod *lines.Pod, status lines.Container) wire.Container {
+	return wire.Container{Namespace: pod.Namespace, Pod: pod.Name, PodUID: pod.UID, IP: pod.IP, Name: status.Name, ID: status.ID}
 }

@@ -10,6 +10,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
@@ -21,8 +23,10 @@ import (
 type rest struct {
 	workload   *workload.Workload
 	dependency *workload.Workload // nil without one
-	replicas   int
-	nodes      []string
+	// members are the system's other workloads.
+	members  []*workload.Workload
+	replicas int
+	nodes    []string
 	// clients are the nodes whose clients are sending.
 	clients []string
 	// sidecars are the clients that have one.
@@ -32,7 +36,7 @@ type rest struct {
 }
 
 func (s *stage) rest() rest {
-	r := rest{workload: s.workload, dependency: s.dependency, replicas: s.workload.Replicas, nodes: s.session.nodeNames(), discovery: s.course.discovery}
+	r := rest{workload: s.workload, dependency: s.dependency, members: s.members, replicas: s.workload.Replicas, nodes: s.session.nodeNames(), discovery: s.course.discovery}
 	r.clients = r.nodes
 	if s.course.sidecars {
 		r.sidecars = s.clients
@@ -41,7 +45,7 @@ func (s *stage) rest() rest {
 }
 
 func (r rest) missing(state *observed.State) string {
-	return cmp.Or(r.missingRoutes(state), r.missingTraffic(state))
+	return cmp.Or(r.missingRoutes(state), r.missingMembers(state), r.missingTraffic(state))
 }
 
 func (r rest) missingNodes(state *observed.State) string {
@@ -89,17 +93,38 @@ func (r rest) missingRoutes(state *observed.State) string {
 // staleRoutes checks that every client reaches the ready endpoints, and no others.
 func (r rest) staleRoutes(state *observed.State) string {
 	ready := readyBackends(sliceOf(state, r.workload))
+	if r.discovery == nil && r.workload.Service.Spec.ClusterIP == corev1.ClusterIPNone {
+		return "" // no node has rules for it
+	}
 	for _, node := range r.nodes {
 		rules := r.routesOf(state, node)
 		if rules == nil {
 			return fmt.Sprintf("the rules of node %s have not been read", node)
 		}
-		stale := slices.ContainsFunc(rules.Backends, func(backend string) bool { return !slices.Contains(ready, backend) })
-		if stale || len(rules.Backends) == 0 || len(rules.Backends) < len(ready) && (r.discovery != nil || !prefersNearby(r.workload.Service)) {
+		if r.discovery == nil && !routesFit(state, r.workload, node, rules.Backends) || r.discovery != nil && !sameSet(rules.Backends, ready) {
 			return fmt.Sprintf("node %s routes to %v, and the ready endpoints are %v", node, rules.Backends, ready)
 		}
 	}
 	return r.missingHosts(state, ready)
+}
+
+// routesFit reports whether a node's backends are those that it should have of the ready endpoints.
+func routesFit(state *observed.State, w *workload.Workload, node string, backends []string) bool {
+	slice := *sliceOf(state, w)
+	if keepsLocal(w.Service) {
+		slice.Endpoints = slices.DeleteFunc(slices.Clone(slice.Endpoints), func(e lines.Endpoint) bool { return e.Node != node })
+	}
+	ready := readyBackends(&slice)
+	if prefersNearby(w.Service) && len(backends) > 0 {
+		return !slices.ContainsFunc(backends, func(backend string) bool { return !slices.Contains(ready, backend) })
+	}
+	return sameSet(backends, ready)
+}
+
+func sameSet(a, b []string) bool { return sets.New(a...).Equal(sets.New(b...)) }
+
+func keepsLocal(service *corev1.Service) bool {
+	return ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal
 }
 
 func (r rest) missingTraffic(state *observed.State) string {
@@ -107,7 +132,7 @@ func (r rest) missingTraffic(state *observed.State) string {
 		switch traffic, routes := state.Clients[node], r.routesOf(state, node); {
 		case traffic.Failing():
 			return fmt.Sprintf("requests from node %s still fail (%s)", node, traffic.LastOutcome)
-		case routes == nil || traffic.LastSuccess < routes.T:
+		case traffic.LastSuccess == 0 || routes != nil && traffic.LastSuccess < routes.T:
 			return fmt.Sprintf("no request from node %s has succeeded yet", node)
 		}
 	}
@@ -125,7 +150,7 @@ func missingPods(state *observed.State, w *workload.Workload, replicas int) stri
 			return fmt.Sprintf("pod %s is not ready", pod.Name)
 		case w.Kind == workload.Deployment && versionOf(pod) != versionOf(pods[0]):
 			return w.Ref() + " is still rolling out"
-		case endpoint == nil || !endpoint.Ready:
+		case w.Service.Name != "" && (endpoint == nil || !endpoint.Ready):
 			return fmt.Sprintf("pod %s is not a ready endpoint of svc/%s", pod.Name, w.Service.Name)
 		}
 	}
@@ -138,11 +163,14 @@ func missingPods(state *observed.State, w *workload.Workload, replicas int) stri
 	return ""
 }
 
-// livePods leaves out pods that have ended for good and wait to be collected, as evicted ones do.
 func livePods(state *observed.State, w *workload.Workload) []*lines.Pod {
-	return slices.DeleteFunc(state.Select(w.Namespace, w.Selector), func(pod *lines.Pod) bool {
-		return !pod.Deleting && (pod.Phase == string(corev1.PodFailed) || pod.Phase == string(corev1.PodSucceeded))
-	})
+	// Another workload's pod, such as a Job's, may carry the same labels.
+	return slices.DeleteFunc(state.Select(w.Namespace, w.Selector), func(pod *lines.Pod) bool { return ended(pod) || pod.Owner != "" && pod.Owner != w.Ref() })
+}
+
+// ended reports whether a pod has ended for good and waits to be collected, as an evicted one does.
+func ended(pod *lines.Pod) bool {
+	return !pod.Deleting && (pod.Phase == string(corev1.PodFailed) || pod.Phase == string(corev1.PodSucceeded))
 }
 
 func versionOf(pod *lines.Pod) string {

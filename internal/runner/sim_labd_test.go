@@ -102,6 +102,8 @@ func (p *part) start() {
 			return none
 		})
 		accept(p, wire.Track)
+		accept(p, wire.FollowHops)
+		accept(p, wire.FlushCalls)
 		accept(p, wire.FlushHandshakes)
 		accept(p, wire.Leftovers)
 	case labparts.RoleClient:

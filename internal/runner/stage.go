@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/entrypoint"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/topology"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/doctor"
@@ -35,10 +37,16 @@ type stage struct {
 	namespace  namespace
 	workload   *workload.Workload
 	dependency *workload.Workload // nil without one
-	clients    fleet
-	mesh       membership
-	way        way
-	course     course
+	// system is nil for the built-in server. It is whole once discovered, and members are then the others in it that rest waits for.
+	system     *topology.System
+	discovered bool
+	members    []*workload.Workload
+	// hops is nil while the agents follow none.
+	hops    atomic.Pointer[hopsPlan]
+	clients fleet
+	mesh    membership
+	way     way
+	course  course
 	// pace is that of the workload and its dependency.
 	pace workload.Pace
 	// performers are the clients as the fault knows them, by node. It shares the map, and so follows a replacement.
@@ -111,7 +119,10 @@ func (s *stage) deploy(ctx context.Context) (err error) {
 	if err := s.startClients(ctx); err != nil {
 		return err
 	}
-	return s.awaitWorkloads(ctx)
+	if err := s.awaitWorkloads(ctx); err != nil {
+		return err
+	}
+	return s.findSystem(ctx, topology.Traffic{})
 }
 
 func (s *stage) learnPace(ctx context.Context) error {
@@ -192,6 +203,9 @@ func (s *stage) find(ctx context.Context) (route *entrypoint.Route, err error) {
 		s.course.bypassed = s.session.Bypassed(ctx, s.workload)
 	} else if route, err = s.session.routesTo(s.workload).Resolve(ctx, want.Via, s.routedAs()); err != nil {
 		return nil, err
+	} else if route.Own { // the workload is the first tier, and has nothing before it
+		want.Via, want.Service, want.Port = "", route.Proxy.Name, fmt.Sprint(route.Port)
+		return nil, cmp.Or(s.resolve(ctx, want), s.awaitWorkloads(ctx))
 	}
 	return route, s.awaitWorkloads(ctx)
 }

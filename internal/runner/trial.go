@@ -152,6 +152,9 @@ func (t *trial) perform(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := t.flushCalls(ctx); err != nil {
+		return err
+	}
 	t.concludeStreams(t.closing)
 	return t.way.conclude(ctx, t.closing)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/entrypoint"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kind"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/topology"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
@@ -32,6 +33,8 @@ type course struct {
 	// name says what the clients dial.
 	name     string
 	frontend wire.Service
+	// entry is the Service that the clients dial, or whose pods they do.
+	entry topology.Frontend
 	// discovery is nil unless the clients pick pods for themselves.
 	discovery *wire.Discovery
 	// sidecars says that each client has one, and balanced that it picks a pod for each request, so that no connection is on one.
@@ -51,6 +54,9 @@ func (s *stage) chooseWay(ctx context.Context, route *entrypoint.Route) (err err
 	w, clients := s.workload, s.cell.Spec.Clients
 	s.way, s.course.name = throughService{s}, fmt.Sprintf("svc/%s port %d", w.Service.Name, w.Port.Port)
 	s.course.frontend = wire.Service{ClusterIP: w.Service.Spec.ClusterIP, Port: int(w.Port.Port)}
+	if s.course.entry = (topology.Frontend{Service: w.Service, Port: w.Port}); !s.course.entry.Address().IsValid() {
+		s.course.frontend = wire.Service{Bypassed: true}
+	}
 	if s.mesh.Mode != "" {
 		s.way = newThroughMesh(s)
 	} else if clients.Direct() {

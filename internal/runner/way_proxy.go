@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/entrypoint"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/topology"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -24,8 +27,7 @@ import (
 
 const (
 	// proxyLearnsIn is how long a proxy may take to serve a new route or a new pod.
-	proxyLearnsIn  = 10 * time.Second
-	arrivalsLinger = 2 * time.Minute
+	proxyLearnsIn = 10 * time.Second
 	// proxyReached is the evidence that the route leads to the pods that the fault hits.
 	proxyReached = "proxy-reached"
 )
@@ -51,8 +53,32 @@ func newThroughProxy(s *stage, route *entrypoint.Route) way {
 	s.course.name = fmt.Sprintf("the proxy svc/%s/%s port %d", route.Proxy.Namespace, route.Proxy.Name, route.Port)
 	s.course.needs = append(s.course.needs, proxyReached)
 	s.course.remedy = "That is " + s.course.name + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
+	port := slices.IndexFunc(route.Proxy.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == route.Port })
+	s.course.entry = topology.Frontend{Service: route.Proxy, Port: route.Proxy.Spec.Ports[port]}
+	s.course.unheld = s.course.unheld || !route.Named && !speaksHTTP(s.workload)
 	return throughProxy{s.way, s, route}
 }
+
+// speaksHTTP reports whether a workload's settings show that its port takes HTTP. Behind a proxy it may well be a database's.
+func speaksHTTP(w *workload.Workload) bool {
+	names := []string{ptr.Deref(w.Port.AppProtocol, ""), w.Port.Name, w.Port.TargetPort.StrVal}
+	for _, c := range workload.RunningContainers(&w.Template.Spec) {
+		own := []string{strconv.Itoa(w.TargetPort())}
+		for _, port := range c.Ports {
+			if int(port.ContainerPort) == w.TargetPort() {
+				own, names = append(own, port.Name), append(names, port.Name)
+			}
+		}
+		for _, probe := range []*corev1.Probe{c.ReadinessProbe, c.LivenessProbe, c.StartupProbe} {
+			if probe != nil && (probe.HTTPGet != nil && slices.Contains(own, probe.HTTPGet.Port.String()) || probe.GRPC != nil && int(probe.GRPC.Port) == w.TargetPort()) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(names, httpName.MatchString)
+}
+
+var httpName = regexp.MustCompile(`(?i)(^|[-/])(https?|http2|h2c|grpcs?|web|wss?)($|-)`)
 
 func (w throughProxy) aim(traffic wire.Traffic) wire.Traffic {
 	traffic = w.way.aim(traffic)
@@ -80,7 +106,7 @@ func (w throughProxy) learn(ctx context.Context) error {
 
 // ready waits until the proxy has caught up with the replicas. Open streams cannot show that.
 func (w throughProxy) ready(ctx context.Context) error {
-	if err := w.way.ready(ctx); err != nil || w.streams() {
+	if err := w.way.ready(ctx); err != nil || w.streams() || !w.system.Reaches(w.workload) {
 		return err
 	}
 	since, err := w.session.now(ctx)
@@ -89,7 +115,7 @@ func (w throughProxy) ready(ctx context.Context) error {
 	}
 	// A proxy may keep to some of the pods for good. The evidence shows whether the run counts.
 	if err := passable(w.await(ctx, proxyLearnsIn, func(state *observed.State) string {
-		if slices.ContainsFunc(livePods(state, w.workload), func(pod *lines.Pod) bool { return state.Reached[pod.Name] < since }) {
+		if slices.ContainsFunc(livePods(state, w.workload), func(pod *lines.Pod) bool { return state.Called[pod.IP] < since }) {
 			return "the proxy has not used every pod"
 		}
 		return ""
@@ -103,40 +129,6 @@ func (w throughProxy) ready(ctx context.Context) error {
 	return w.await(ctx, w.patience(), w.rest().missing)
 }
 
-func (w throughProxy) follow(ctx context.Context) error {
-	for _, node := range w.session.nodeNames() {
-		w.followers.start(func(life context.Context) { w.followArrivals(life, node) })
-	}
-	return w.way.follow(ctx)
-}
-
-// followArrivals keeps one node's agent told of the Service's endpoints there, until ctx ends.
-// One that has left stays for a while, since a proxy that still sends to it is the point.
-func (w throughProxy) followArrivals(ctx context.Context, node string) {
-	agent, order := w.session.system.Agents[node], wire.ArrivalScope{Pods: map[string]string{}}
-	for _, c := range w.clients {
-		order.Ignore = append(order.Ignore, c.pod.Status.PodIP)
-	}
-	listed := map[string]time.Time{}
-	for w.feed.view.Await(ctx, func(state *observed.State) (grown bool) {
-		for _, endpoint := range sliceOf(state, w.workload).Endpoints {
-			if at := address(endpoint.IP, endpoint.Port); endpoint.Node == node {
-				grown = grown || order.Pods[at] != endpoint.Pod
-				order.Pods[at], listed[at] = endpoint.Pod, time.Now()
-			}
-		}
-		return grown
-	}) == nil {
-		maps.DeleteFunc(order.Pods, func(at, _ string) bool { return time.Since(listed[at]) > arrivalsLinger })
-		if _, err := wire.Call(ctx, agent, wire.FollowArrivals, order); err != nil && ctx.Err() == nil {
-			w.report(fmt.Sprintf("cannot see the proxy's requests on node %s: %v", node, err))
-		}
-	}
-	quick, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-	defer cancel()
-	_, _ = wire.Call(quick, agent, wire.FollowArrivals, wire.ArrivalScope{}) // it also stops by itself
-}
-
 func (w throughProxy) conclude(ctx context.Context, closing record.Closing) error {
 	if !w.streams() {
 		w.feed.emit(proxyEvidence(w.feed.soFar(closing)))
@@ -146,8 +138,16 @@ func (w throughProxy) conclude(ctx context.Context, closing record.Closing) erro
 
 // proxyEvidence says whether the proxy sent anything, before the fault, to the target or else to any replica.
 func proxyEvidence(run *record.Run) *lines.Evidence {
-	seen := slices.ContainsFunc(record.Of[*lines.Arrival](run), func(a *lines.Arrival) bool {
-		return a.T < *run.Acts.Fault && (run.Target == nil || a.Pod == run.Target.Pod)
+	hit := run.Replicas
+	if run.Target != nil {
+		hit = []record.Replica{*run.Target}
+	}
+	has := func(pods []record.Replica, address string) bool {
+		return slices.ContainsFunc(pods, func(pod record.Replica) bool { return strings.HasPrefix(address, pod.IP+":") })
+	}
+	// The clients' held requests go straight to the pods.
+	seen := slices.ContainsFunc(record.Of[*lines.Call](run), func(call *lines.Call) bool {
+		return call.T < *run.Acts.Fault && has(hit, cmp.Or(call.Backend, call.To)) && !has(run.Clients, call.From)
 	})
 	evidence := &lines.Evidence{Head: lines.Head{T: run.End}, What: proxyReached, Seen: seen}
 	if !seen {

@@ -132,17 +132,18 @@ func (f Finder) rulesOfHTTPRoute(route httpRoute) (rules []rule) {
 		hosts = []string{""}
 	}
 	for _, r := range route.Spec.Rules {
-		if !slices.ContainsFunc(r.BackendRefs, func(b reference) bool {
+		named := slices.ContainsFunc(r.BackendRefs, func(b reference) bool {
 			return cmp.Or(b.Kind, "Service") == "Service" && cmp.Or(b.Namespace, route.Namespace) == w.Namespace && b.Name == w.Service.Name && b.Port == w.Port.Port
-		}) {
+		})
+		if len(r.BackendRefs) == 0 {
 			continue
 		}
 		for _, host := range hosts {
 			for _, match := range r.Matches {
-				rules = append(rules, rule{host: host, path: match.Path.Value})
+				rules = append(rules, rule{host: host, path: match.Path.Value, named: named})
 			}
 			if len(r.Matches) == 0 {
-				rules = append(rules, rule{host: host})
+				rules = append(rules, rule{host: host, named: named})
 			}
 		}
 	}

@@ -40,15 +40,17 @@ func (f Finder) ingress(ctx context.Context, ref cell.Via, clients cell.Clients)
 func (f Finder) rulesOfIngress(ingress *networkingv1.Ingress) (rules []rule) {
 	w := f.Workload
 	add := func(host, path string, backend *networkingv1.IngressBackend) {
-		if backend == nil || backend.Service == nil || backend.Service.Name != w.Service.Name || ingress.Namespace != w.Namespace {
+		if backend == nil || backend.Service == nil {
 			return
 		}
-		if port := backend.Service.Port; port.Number != w.Port.Port && (port.Name == "" || port.Name != w.Port.Name) {
+		port := backend.Service.Port
+		named := backend.Service.Name == w.Service.Name && ingress.Namespace == w.Namespace
+		if named && port.Number != w.Port.Port && (port.Name == "" || port.Name != w.Port.Name) {
 			return
 		}
 		rules = append(rules, rule{host, path, slices.ContainsFunc(ingress.Spec.TLS, func(tls networkingv1.IngressTLS) bool {
 			return len(tls.Hosts) == 0 || slices.ContainsFunc(tls.Hosts, func(pattern string) bool { return covers(pattern, host) })
-		})})
+		}), named})
 	}
 	for _, r := range ingress.Spec.Rules {
 		for _, path := range ptr.Deref(r.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {

@@ -25,10 +25,8 @@ func (f Finder) service(ctx context.Context, ref cell.Via, clients cell.Clients)
 		return nil, fmt.Errorf("%w in namespace %q: write one of another as svc/NAMESPACE/NAME", err, ref.Namespace)
 	case !dialable(service):
 		return nil, errors.New("it has no IPv4 cluster IP, and the clients dial one")
-	case f.leadsToThePods(service):
-		return nil, fmt.Errorf("it selects the pods of %s itself, so it is no proxy: name it with --service", f.Workload.Ref())
 	}
-	route := &Route{Proxy: service, Path: clients.Path, TLS: clients.TLS}
+	route := &Route{Proxy: service, Path: clients.Path, TLS: clients.TLS, Own: f.leadsToThePods(service)}
 	var choices []string
 	for _, port := range service.Spec.Ports {
 		choices = append(choices, strconv.Itoa(int(port.Port)))

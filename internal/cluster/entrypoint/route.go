@@ -25,6 +25,10 @@ type Route struct {
 	// Host is empty if the proxy takes any.
 	Host, Path string
 	TLS        bool
+	// Named says that an Ingress or an HTTPRoute names the workload's Service. Otherwise the workload may lie at any depth.
+	Named bool
+	// Own says that Proxy selects the workload's own pods, so that there is no proxy.
+	Own bool
 }
 
 // Finder reads the routes to one workload.
@@ -34,11 +38,15 @@ type Finder struct {
 	Workload *workload.Workload
 }
 
-// rule is one way in which an Ingress or an HTTPRoute leads to the workload's Service.
+// rule is one way in which an Ingress or an HTTPRoute leads to a Service.
 type rule struct {
 	host, path string
 	tls        bool
+	// named says that the Service is the workload's.
+	named bool
 }
+
+func isNamed(r rule) bool { return r.named }
 
 // Resolve finds the route that via names, for the request that the clients send.
 func (f Finder) Resolve(ctx context.Context, via string, clients cell.Clients) (*Route, error) {
@@ -61,13 +69,13 @@ func (f Finder) Resolve(ctx context.Context, via string, clients cell.Clients) (
 func (f Finder) Bypassed(ctx context.Context) (refs []string) {
 	if list, err := f.Client.NetworkingV1().Ingresses(f.Workload.Namespace).List(ctx, metav1.ListOptions{}); err == nil {
 		for i := range list.Items {
-			if len(f.rulesOfIngress(&list.Items[i])) > 0 {
+			if slices.ContainsFunc(f.rulesOfIngress(&list.Items[i]), isNamed) {
 				refs = append(refs, "ingress/"+list.Items[i].Name)
 			}
 		}
 	}
 	for _, route := range f.listHTTPRoutes(ctx) {
-		if len(f.rulesOfHTTPRoute(route)) > 0 {
+		if slices.ContainsFunc(f.rulesOfHTTPRoute(route), isNamed) {
 			refs = append(refs, "httproute/"+strings.TrimPrefix(route.Namespace+"/", f.Workload.Namespace+"/")+route.Name)
 		}
 	}
@@ -80,6 +88,9 @@ func (f Finder) choose(rules []rule, clients cell.Clients) (*Route, error) {
 		return nil, fmt.Errorf("it has no rule for svc/%s port %d: name the Service and port that it leads to, with --service and --port",
 			f.Workload.Service.Name, f.Workload.Port.Port)
 	}
+	if slices.ContainsFunc(rules, isNamed) {
+		rules = slices.DeleteFunc(rules, func(r rule) bool { return !r.named })
+	}
 	host := hostHeader(clients.Headers)
 	fit := func(r rule) (points int) {
 		if host != "" && covers(r.host, host) {
@@ -91,7 +102,7 @@ func (f Finder) choose(rules []rule, clients cell.Clients) (*Route, error) {
 		return points
 	}
 	best := slices.MaxFunc(rules, func(a, b rule) int { return fit(a) - fit(b) })
-	route := &Route{Host: concrete(best.host), Path: clients.Path, TLS: best.tls || clients.TLS}
+	route := &Route{Host: concrete(best.host), Path: clients.Path, TLS: best.tls || clients.TLS, Named: best.named}
 	// A pattern is no path to ask for, and a gRPC call's path is its method.
 	if clients.Path == "/" && clients.Protocol != cell.GRPC && strings.HasPrefix(best.path, "/") && !strings.ContainsAny(best.path, `*([{$^|\ `) {
 		route.Path = best.path

@@ -86,17 +86,21 @@ func TestResolve(t *testing.T) {
 		"TLS and a wildcard": {
 			objects: []string{ingress(`tls: [{hosts: ["*.test"]}], `+rules("*.test", "/api"), ""), exposed}, want: "outer:8443 https://kubectl-lab.test/api",
 		},
-		"a pattern is no path":  {objects: []string{ingress(rules("shop.test", "/api(/|$)"), ""), exposed}, want: "http://shop.test/ "},
-		"the user's path":       {path: "/b/1", objects: []string{ingress(rules("a.test", "/a", "b.test", "/b"), ""), exposed}, want: "http://b.test/b/1"},
-		"the user's Host":       {header: "host: b.test", objects: []string{ingress(rules("a.test", "/", "b.test", "/b"), ""), exposed}, want: "http://b.test/b"},
-		"no controller":         {objects: []string{shop, plain}, want: "install a controller"},
-		"two controllers":       {objects: []string{shop, exposed, service("b", "", "type: NodePort")}, want: "any of svc/edge/b, svc/edge/outer"},
-		"another Service's":     {objects: []string{strings.Replace(shop, "{name: http}", "{number: 81}", 1), exposed}, want: "no rule for svc/shop port 80"},
-		"no such Ingress":       {want: `"shop" not found`},
-		"a Service":             {via: "svc/edge/api", objects: []string{plain}, want: "api:80"},
-		"a Service's port":      {via: "service/edge/api:https", objects: []string{plain}, want: "api:8443"},
-		"a wrong port":          {via: "svc/edge/api:1", objects: []string{plain}, want: "one of its ports (80, 8443)"},
-		"the workload's own":    {via: "svc/shop", objects: []string{own}, want: "it is no proxy"},
+		"a pattern is no path": {objects: []string{ingress(rules("shop.test", "/api(/|$)"), ""), exposed}, want: "http://shop.test/ "},
+		"the user's path":      {path: "/b/1", objects: []string{ingress(rules("a.test", "/a", "b.test", "/b"), ""), exposed}, want: "http://b.test/b/1"},
+		"the user's Host":      {header: "host: b.test", objects: []string{ingress(rules("a.test", "/", "b.test", "/b"), ""), exposed}, want: "http://b.test/b"},
+		"no controller":        {objects: []string{shop, plain}, want: "install a controller"},
+		"two controllers":      {objects: []string{shop, exposed, service("b", "", "type: NodePort")}, want: "any of svc/edge/b, svc/edge/outer"},
+		"another Service's":    {objects: []string{strings.Replace(shop, "{name: http}", "{number: 81}", 1), exposed}, want: "no rule for svc/shop port 80"},
+		"no such Ingress":      {want: `"shop" not found`},
+		"a Service":            {via: "svc/edge/api", objects: []string{plain}, want: "api:80"},
+		"a Service's port":     {via: "service/edge/api:https", objects: []string{plain}, want: "api:8443"},
+		"a wrong port":         {via: "svc/edge/api:1", objects: []string{plain}, want: "one of its ports (80, 8443)"},
+		"the workload's own":   {via: "svc/shop", objects: []string{own}, want: "own=true"},
+		"a tier before it":     {objects: []string{strings.Replace(shop, "{name: shop, port", "{name: front, port", 1), exposed}, want: "outer:80 http://shop.test/ named=false"},
+		"its own rule first": {
+			objects: []string{strings.Replace(ingress(rules("a.test", "/", "b.test", "/b"), ""), "{name: shop, port", "{name: front, port", 1), exposed}, want: "http://b.test/b named=true",
+		},
 		"a port on an Ingress":  {via: "ingress/shop:80", want: "is not ingress/NAME"},
 		"a listener's Host":     {via: "httproute/edge/shop", objects: []string{toFront, front, exposed}, want: "outer:8443 https://kubectl-lab.shop.test/cart"},
 		"a gateway's own label": {via: "httproute/edge/shop", objects: []string{toFront, front, exposed, service("gw", "labels: {gateway.networking.k8s.io/gateway-name: front}", "")}, want: "gw:8443"},
@@ -113,7 +117,7 @@ func TestResolve(t *testing.T) {
 			r, err := finder(t, c.objects...).Resolve(t.Context(), c.via, clients)
 			got := fmt.Sprint(err)
 			if err == nil {
-				got = fmt.Sprintf("%s:%d %s://%s%s ", r.Proxy.Name, r.Port, map[bool]string{false: "http", true: "https"}[r.TLS], r.Host, r.Path)
+				got = fmt.Sprintf("%s:%d %s://%s%s named=%t own=%t", r.Proxy.Name, r.Port, map[bool]string{false: "http", true: "https"}[r.TLS], r.Host, r.Path, r.Named, r.Own)
 			}
 			if !strings.Contains(got, c.want) {
 				t.Errorf("got %q, want %q", got, c.want)

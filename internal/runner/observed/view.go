@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net"
 	"slices"
 	"sync"
 
@@ -29,14 +30,25 @@ type Pool struct {
 	Service Name
 }
 
+// Route identifies one node's rules for one Service, by its cluster ip:port.
+type Route struct{ Node, Service string }
+
+// Heard is all the requests and calls of a time.
+type Heard struct {
+	Requests []*lines.Request
+	Calls    []*lines.Call
+}
+
 // State is the latest word on everything observed. Its lines are never modified.
 type State struct {
-	// Pods holds the workload's and the dependency's pods, until they are gone.
+	// Pods holds the system's pods, until they are gone.
 	Pods   map[Name]*lines.Pod
 	Slices map[Name]*lines.Slice // by Service
 	Nodes  map[string]*lines.Node
 	// Rules holds each node's backends of the workload's Service.
 	Rules map[string]*lines.Rules
+	// Routes holds those of the system's other Services.
+	Routes map[Route]*lines.Routes
 	// Pools holds the pods that the clients know of, if they pick them for themselves.
 	Pools map[Pool]*lines.Pool
 	// Autoscaler is nil unless the workload's is followed.
@@ -45,6 +57,10 @@ type State struct {
 	Clients map[string]Traffic
 	// Reached holds the stamp of the latest connection or answer, by the pod's address or name.
 	Reached map[string]float64
+	// Called holds the stamp of the latest call, by the IP that it reached.
+	Called map[string]float64
+	// Heard grows for as long as it is not nil.
+	Heard *Heard
 	// Signals and Listeners hold the latest of each container or port.
 	Signals   map[lines.Process]*lines.Signal
 	Listeners map[Port]*lines.Listener
@@ -83,9 +99,16 @@ func (s *State) Select(namespace string, selector map[string]string) []*lines.Po
 	return found
 }
 
+// All returns every pod, in a stable order.
+func (s *State) All() []*lines.Pod {
+	return slices.SortedFunc(maps.Values(s.Pods), func(a, b *lines.Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+}
+
 // Snapshot returns the state as lines, in a stable order, with their original stamps and no numbering.
 func (s *State) Snapshot() []lines.Line {
-	snapshot := slices.Concat(unnumbered(s.Pods), unnumbered(s.Slices), unnumbered(s.Nodes), unnumbered(s.Rules), unnumbered(s.Listeners),
+	snapshot := slices.Concat(unnumbered(s.Pods), unnumbered(s.Slices), unnumbered(s.Nodes), unnumbered(s.Rules), unnumbered(s.Routes), unnumbered(s.Listeners),
 		unnumbered(s.Mesh.Hosts), unnumbered(s.Mesh.Updates), unnumbered(s.Mesh.Ztunnels), unnumbered(s.Pools))
 	if s.Autoscaler != nil {
 		snapshot = append(snapshot, unnumbered(map[string]*lines.Autoscaler{"": s.Autoscaler})...)
@@ -123,6 +146,9 @@ func (s *State) apply(line lines.Line) {
 			traffic.LastFailure, traffic.LastOutcome = max(traffic.LastFailure, end), line.Outcome
 		}
 		s.Clients[line.Node] = traffic
+		if s.Heard != nil {
+			s.Heard.Requests = append(s.Heard.Requests, line)
+		}
 		if line.Backend != "" {
 			s.Reached[line.Backend] = line.T
 		}
@@ -151,8 +177,13 @@ func (s *State) apply(line lines.Line) {
 		s.Listeners[Port{line.Pod, line.Port}] = line
 	case *lines.Connection:
 		s.Reached[line.Backend] = line.T
-	case *lines.Arrival:
-		s.Reached[line.Pod] = line.T
+	case *lines.Routes:
+		s.Routes[Route{line.Node, line.Service}] = line
+	case *lines.Call:
+		ip, _, _ := net.SplitHostPort(cmp.Or(line.Backend, line.To))
+		if s.Called[ip] = max(s.Called[ip], line.T); s.Heard != nil {
+			s.Heard.Calls = append(s.Heard.Calls, line)
+		}
 	case *lines.Pressure:
 		s.Pressure = line
 	}
@@ -179,6 +210,7 @@ func (v *View) Reset() {
 	v.state = State{
 		Pods: map[Name]*lines.Pod{}, Slices: map[Name]*lines.Slice{}, Nodes: map[string]*lines.Node{},
 		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Reached: map[string]float64{},
+		Routes: map[Route]*lines.Routes{}, Called: map[string]float64{},
 		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{}, Pools: map[Pool]*lines.Pool{}, Mesh: newMesh(),
 		changes: changes{served: map[string]bool{}},
 	}
