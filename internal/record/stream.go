@@ -62,17 +62,17 @@ func (a *Assembler) readRun(in *scan.Scanner, room *Run) error {
 			return err
 		}
 		if a.Open {
-			requests, connections, err := in.Decoded(0)
+			requests, others, err := in.Decoded(0)
 			if err != nil {
 				return err
 			}
 			for i := range requests {
 				a.sequences.note(&requests[i].Head, a.Run)
 			}
-			for i := range connections {
-				a.keep(&connections[i])
+			for _, line := range others {
+				a.keep(line)
 			}
-			if a.Run.AddRequests(requests); len(requests)+len(connections) > 0 {
+			if a.Run.AddRequests(requests); len(requests)+len(others) > 0 {
 				continue
 			}
 		}

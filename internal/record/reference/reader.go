@@ -108,14 +108,14 @@ func readLines(in *scan.Scanner, path string, run *record.Run) error {
 		if _, err := in.Need(); err != nil {
 			return err
 		}
-		requests, connections, err := in.Decoded(',')
+		requests, others, err := in.Decoded(',')
 		if err != nil {
 			return err
 		}
 		for i := range requests {
 			normalise(&requests[i])
 		}
-		if run.AddRequests(requests); len(requests)+len(connections) > 0 {
+		if run.AddRequests(requests); len(requests)+len(others) > 0 {
 			continue
 		}
 		v, err := in.Line()

@@ -18,7 +18,7 @@ func BenchmarkRequestLine(b *testing.B) {
 		"standard": func(r *lines.Request) error { return json.Unmarshal(line, r) },
 		"v2":       func(r *lines.Request) error { return jsonv2.Unmarshal(line, r, tolerant) },
 		"ours": func(r *lines.Request) error {
-			if kind, _ := fast.line(line, 0, r, nil); kind != fastRequest {
+			if got, _ := fast.line(line, 0, r); got == nil {
 				return errors.New("declined")
 			}
 			return nil

@@ -26,17 +26,17 @@ type block struct {
 	decoded chan struct{}
 
 	// newlines and the spans let the scanner pass a block without fetching its text from another core's cache.
-	newlines    int
-	spans       []span
-	requests    []lines.Request
-	connections []lines.Connection
+	newlines int
+	spans    []span
+	requests []lines.Request
+	others   []lines.Line
 }
 
 // span is a stretch of a block that holds only lines of one kind.
 type span struct {
 	start, end int
 	kind       fastKind
-	// from and to select the lines among the block's requests or connections.
+	// from and to select the lines among the block's requests or others.
 	from, to int
 	// separator is ',' between the items of a list, and 0 between JSON Lines or for a single line.
 	separator byte
@@ -109,10 +109,8 @@ func (b *blocks) next() *block {
 func (b *blocks) close() { close(b.stop) }
 
 func (b *block) decode(d *FastDecoder) {
-	// Requests are copied into their run, so their slice is used again. Connections are pointed to.
-	b.spans, b.requests, b.connections = b.spans[:0], b.requests[:0], nil
+	b.spans, b.requests, b.others = b.spans[:0], b.requests[:0], b.others[:0]
 	b.newlines = bytes.Count(b.data, []byte{'\n'})
-	var connection lines.Connection
 	for at := 0; at < len(b.data); {
 		if b.data[at] != '{' {
 			skip := bytes.IndexByte(b.data[at:], '{')
@@ -123,20 +121,14 @@ func (b *block) decode(d *FastDecoder) {
 		}
 		index := len(b.requests)
 		b.requests = append(b.requests, lines.Request{})
-		kind, end := d.line(b.data, at, &b.requests[index], &connection)
-		if kind != fastRequest {
-			b.requests = b.requests[:index]
-		}
-		if kind == fastNone {
-			at++
-			continue
-		}
-		if kind == fastConnection {
-			if b.connections == nil {
-				b.connections = make([]lines.Connection, 0, d.connectionsSeen+d.connectionsSeen/8)
+		line, end := d.line(b.data, at, &b.requests[index])
+		kind := fastRequest
+		if _, is := line.(*lines.Request); !is {
+			if b.requests = b.requests[:index]; line == nil {
+				at++
+				continue
 			}
-			index, b.connections = len(b.connections), append(b.connections, connection)
-			d.connectionsSeen = len(b.connections)
+			kind, index, b.others = fastOther, len(b.others), append(b.others, line)
 		}
 		b.extend(span{start: at, end: end, kind: kind, from: index, to: index + 1})
 		at = end + 1 // nearly always past the separator

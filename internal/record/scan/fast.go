@@ -14,19 +14,21 @@ type fastKind uint8
 const (
 	fastNone fastKind = iota
 	fastRequest
-	fastConnection
+	// fastOther is a line that the run points to, where a request is copied into it.
+	fastOther
 )
 
-// FastDecoder decodes "req" and "conn" lines without reflection and almost
-// without allocation. It reports no errors: it declines whatever it is not sure
+// FastDecoder decodes "req", "conn", "call" and "hangup" lines without reflection and
+// almost without allocation. It reports no errors: it declines whatever it is not sure
 // of, and the general decoder then accepts or refuses that. A fuzz test holds
 // the two to the same results. Its functions take an index into the data and
 // return the index after what they read, or declined.
 type FastDecoder struct {
 	// known holds recent strings by a hash of their encoded form. The same few names fill a record.
-	known [512]struct{ encoded, text string }
-	// connectionsSeen is how many the latest block had, as a guess for the next.
-	connectionsSeen int
+	known       [512]struct{ encoded, text string }
+	connections slab[lines.Connection]
+	calls       slab[lines.Call]
+	hangups     slab[lines.Hangup]
 }
 
 const declined = -1
@@ -39,20 +41,22 @@ const (
 	hasNode
 )
 
-// Line returns a whole line as a request or a connection, or nil if the general decoder must read it.
+// Line returns a whole line, or nil if the general decoder must read it.
 func (d *FastDecoder) Line(data []byte, request *lines.Request) lines.Line {
-	var connection lines.Connection
-	switch kind, end := d.line(data, 0, request, &connection); {
-	case data[0] != '{' || kind == fastNone || end != len(data):
-		return nil
-	case kind == fastConnection:
-		return new(connection)
+	if line, end := d.line(data, 0, request); data[0] == '{' && end == len(data) {
+		return line
 	}
-	return request
+	return nil
 }
 
-// line decodes the object at data[i] into r, which must be zero, or into c.
-func (d *FastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connection) (kind fastKind, end int) {
+// line decodes the object at data[i], or gives nil. A request goes into r, which must be zero.
+func (d *FastDecoder) line(data []byte, i int, r *lines.Request) (line lines.Line, end int) {
+	if end := literal(data, i, `{"ev":"call"`); end != declined {
+		return d.hop(data, end, true)
+	} else if end := literal(data, i, `{"ev":"hangup"`); end != declined {
+		return d.hop(data, end, false)
+	}
+	var kind fastKind
 	var node, from string
 	has := 0
 	for {
@@ -60,10 +64,10 @@ func (d *FastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connec
 		if i++; i+4 < len(data) && data[i] == '"' && data[i+2] == '"' && data[i+3] == ':' && data[i+1] >= 'a' && data[i+1] <= 'z' {
 			key, i = data[i+1:i+2], i+4
 		} else if key, i = objectKey(data, i); i == declined {
-			return fastNone, 0
+			return nil, 0
 		}
 		if i = skipSpace(data, i); i == len(data) {
-			return fastNone, 0
+			return nil, 0
 		}
 		switch string(key) {
 		case "ev":
@@ -119,7 +123,7 @@ func (d *FastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connec
 			i = d.skipScalar(data, i)
 		}
 		if i == declined {
-			return fastNone, 0
+			return nil, 0
 		}
 		if i = skipSpace(data, i); i == len(data) || data[i] != ',' {
 			break
@@ -128,12 +132,11 @@ func (d *FastDecoder) line(data []byte, i int, r *lines.Request, c *lines.Connec
 	switch {
 	case i == len(data) || data[i] != '}':
 	case kind == fastRequest && has == hasStamp|hasOutcome|hasClient|hasNode:
-		return kind, i + 1
-	case kind == fastConnection && has&hasStamp != 0:
-		*c = lines.Connection{Head: r.Head, Node: node, From: from, Backend: r.To}
-		return kind, i + 1
+		return r, i + 1
+	case kind == fastOther && has&hasStamp != 0:
+		return d.connections.of(lines.Connection{Head: r.Head, Node: node, From: from, Backend: r.To}), i + 1
 	}
-	return fastNone, 0
+	return nil, 0
 }
 
 func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
@@ -174,7 +177,7 @@ func lineKind(data []byte, i int) (fastKind, int) {
 	if end := literal(data, i, `"req"`); end != declined {
 		return fastRequest, end
 	}
-	return fastConnection, literal(data, i, `"conn"`)
+	return fastOther, literal(data, i, `"conn"`)
 }
 
 // quoted returns a string as it is encoded, quotes included. It declines the

@@ -10,7 +10,7 @@ import (
 
 // The fast decoder skips a key that it does not know, so each new field needs a case in it.
 func TestTheFastDecoderKeepsEveryField(t *testing.T) {
-	for _, want := range []lines.Line{&lines.Request{}, &lines.Connection{}} {
+	for _, want := range []lines.Line{&lines.Request{}, &lines.Connection{}, &lines.Call{}, &lines.Hangup{}} {
 		line := reflect.ValueOf(want).Elem()
 		for i, field := range reflect.VisibleFields(line.Type()) {
 			switch value := line.FieldByIndex(field.Index); {

@@ -30,18 +30,15 @@ func FuzzFastDecoder(f *testing.F) {
 		`"lp":12345678901234567890`, `"e":"a\\"`, `"e":"a\"b"`, `"e":"\ud800é` + "\xff\"", `"u":true`, `"u":false`, `"x":[]`, ` "ev" : "conn" `, `"node":1`,
 	} {
 		f.Add([]byte(`{"ev":"req","t":1,"o":"ok","p":"c","n":"w",` + field + `}`))
+		f.Add([]byte(`{"ev":"call","t":1,"from":"10.0.0.1:1","more":2,"age":0.5,` + field + `}`))
+		f.Add([]byte(`{"ev":"hangup","t":1,"callee":true,` + field + `}`))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var (
-			decoder    FastDecoder
-			request    lines.Request
-			connection lines.Connection
-		)
 		if len(data) == 0 || data[0] != '{' {
 			return
 		}
-		kind, end := decoder.line(data, 0, &request, &connection)
-		if kind == fastNone {
+		got, end := new(FastDecoder).line(data, 0, &lines.Request{})
+		if got == nil {
 			return
 		}
 		fields, err := SplitLine(data[:end])
@@ -49,7 +46,7 @@ func FuzzFastDecoder(f *testing.F) {
 			t.Fatalf("only the fast decoder accepts this: %v", err)
 		}
 		want, err := fields.Decode(data[:end])
-		if got := map[fastKind]lines.Line{fastRequest: &request, fastConnection: &connection}[kind]; err != nil || !reflect.DeepEqual(got, want) {
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("fast: %+v\ngeneral: %+v, %v", got, want, err)
 		}
 	})

@@ -219,8 +219,8 @@ func (q *Sequence) key() (name string, ok bool, err error) {
 }
 
 // Decoded consumes the lines that a worker has decoded, if they start at the next byte and are
-// separated as the caller's are. They are of one kind, and the requests are valid until the next call on s.
-func (s *Scanner) Decoded(separator byte) ([]lines.Request, []lines.Connection, error) {
+// separated as the caller's are. They are all requests or all others, and the slices are valid until the next call on s.
+func (s *Scanner) Decoded(separator byte) ([]lines.Request, []lines.Line, error) {
 	spans := s.block.spans
 	for s.span < len(spans) && spans[s.span].start < s.at {
 		s.span++
@@ -232,8 +232,8 @@ func (s *Scanner) Decoded(separator byte) ([]lines.Request, []lines.Connection, 
 	if next.start != s.at || next.separator != separator && next.to-next.from > 1 {
 		return nil, nil, nil
 	}
-	if s.at = next.end; next.kind == fastConnection {
-		return nil, s.block.connections[next.from:next.to], s.count(next.to - next.from)
+	if s.at = next.end; next.kind == fastOther {
+		return nil, s.block.others[next.from:next.to], s.count(next.to - next.from)
 	}
 	return s.block.requests[next.from:next.to], nil, s.count(next.to - next.from)
 }
