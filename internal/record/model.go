@@ -99,6 +99,8 @@ type Subject struct {
 	Bypassed []string `json:"bypassed,omitempty"`
 	// Streams says that the clients kept streams, so that each request is a check that one is open.
 	Streams bool `json:"streams,omitempty"`
+	// Unheld says that its port takes no request that the lab can hold open, as a database's does not.
+	Unheld bool `json:"unheld,omitempty"`
 	// MinReady is the controller's minReadySeconds.
 	MinReady cell.Duration `json:"minReady,omitempty"`
 	// Autoscaler is nil unless the fault is autoscale.
@@ -186,6 +188,10 @@ type Closing struct {
 	Notes []string `json:"notes,omitempty"`
 	// Unrecovered is nil if the workload came to rest after the fault.
 	Unrecovered *Unrecovered `json:"unrecovered,omitempty"`
+	// Drain is nil unless the fault drained a node.
+	Drain *Drain `json:"drain,omitempty"`
+	// Outside names the workloads that the user's command changed, and that no request reaches.
+	Outside []string `json:"outside,omitempty"`
 }
 
 // Unrecovered says what was still wrong with the workload when the lab stopped waiting, and from which stamp on.

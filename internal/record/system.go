@@ -1,5 +1,7 @@
 package record
 
+import "slices"
+
 // System is what the requests reached from the entry, as the control showed it.
 type System struct {
 	// Entry is the Service that the clients dial, as NAMESPACE/NAME.
@@ -54,4 +56,14 @@ type Hop struct {
 	// Calls counts those of the control, and Reused the ones among them that went over a kept connection.
 	Calls  int `json:"calls"`
 	Reused int `json:"reused,omitempty"`
+}
+
+// Reached names the workloads to which hops lead, nearest first. The cluster's DNS is left out.
+func (s *System) Reached() (refs []string) {
+	for _, hop := range s.Hops {
+		if hop.To.Workload != "" && !hop.DNS && !slices.Contains(refs, hop.To.Workload) {
+			refs = append(refs, hop.To.Workload)
+		}
+	}
+	return refs
 }

@@ -123,7 +123,7 @@ func (s *stage) clientPod(ctx context.Context, i int) (*corev1.Pod, error) {
 		return pod, err
 	}
 	pod = &corev1.Pod{ObjectMeta: labparts.Meta(s.namespace.name, name), Spec: s.clientSpec(cluster.Nodes[i].Name)}
-	pod.Labels[labparts.RoleLabel] = labparts.RoleClient
+	pod.Labels[labparts.RoleLabel], pod.Labels[labparts.KeptLabel] = labparts.RoleClient, "true"
 	return pod, cluster.Apply(ctx, pod)
 }
 

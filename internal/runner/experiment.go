@@ -77,7 +77,7 @@ func (s *Session) Begin(ctx context.Context, c cell.Cell, options Options) (*Exp
 		c.Spec.Seed = int64(rand.Int32()) // small enough for any JSON reader
 	}
 	e := &Experiment{
-		stage:  &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}, performers: map[string]perform.Client{}},
+		stage:  s.newStage(c, options),
 		phases: rand.New(rand.NewPCG(uint64(c.Spec.Seed), 0)),
 		tally:  tally{runs: c.Spec.Runs, warmups: c.Spec.Warmups, noRepeats: options.Command != nil},
 	}
@@ -98,10 +98,7 @@ func (e *Experiment) prove(ctx context.Context) error {
 		if err := e.fit(ctx); err != nil {
 			return err
 		}
-		if err := (control{e.stage}).run(ctx); err != nil {
-			return err
-		}
-		return e.discover(ctx)
+		return e.survey(ctx)
 	})
 }
 
@@ -111,7 +108,7 @@ func (e *Experiment) fit(ctx context.Context) (err error) {
 		Client: e.session.cluster.Client, Claim: e.session.claim, Workload: e.workload, View: e.feed.view, Mesh: e.mesh.Mesh,
 		Agents: e.session.system.Agents, Clients: e.performers,
 		Now: e.session.now, Emit: e.feed.emit, Patience: e.patience(), Stillness: e.stillness(),
-		Spec: e.cell.Spec, Say: e.report,
+		Spec: e.cell.Spec, Home: e.home, Say: e.report,
 		SoFar: func(now float64) (*record.Header, *record.Run) {
 			return &e.header, e.feed.soFar(record.Closing{End: now})
 		},

@@ -146,7 +146,7 @@ func (s *stage) containersOn(state *observed.State, node string) (found []wire.C
 	}
 	for _, pod := range pods {
 		for _, status := range pod.Containers {
-			if pod.Node == node && status.ID != "" && !ended(pod) {
+			if pod.Node == node && status.ID != "" && !observed.Ended(pod) {
 				found = append(found, containerOf(pod, status))
 			}
 		}

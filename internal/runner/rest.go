@@ -21,8 +21,7 @@ import (
 
 // rest is the state in which a run starts and ends. Its checks say what is still missing, or nothing.
 type rest struct {
-	workload   *workload.Workload
-	dependency *workload.Workload // nil without one
+	workload *workload.Workload
 	// members are the system's other workloads.
 	members  []*workload.Workload
 	replicas int
@@ -36,7 +35,7 @@ type rest struct {
 }
 
 func (s *stage) rest() rest {
-	r := rest{workload: s.workload, dependency: s.dependency, members: s.members, replicas: s.workload.Replicas, nodes: s.session.nodeNames(), discovery: s.course.discovery}
+	r := rest{workload: s.workload, members: s.members, replicas: s.workload.Replicas, nodes: s.session.nodeNames(), discovery: s.course.discovery}
 	r.clients = r.nodes
 	if s.course.sidecars {
 		r.sidecars = s.clients
@@ -45,7 +44,7 @@ func (s *stage) rest() rest {
 }
 
 func (r rest) missing(state *observed.State) string {
-	return cmp.Or(r.missingRoutes(state), r.missingMembers(state), r.missingTraffic(state))
+	return cmp.Or(r.missingRoutes(state), r.missingTraffic(state))
 }
 
 func (r rest) missingNodes(state *observed.State) string {
@@ -62,15 +61,10 @@ func (r rest) missingEndpoints(state *observed.State) string {
 	if missing := r.missingNodes(state); missing != "" {
 		return missing
 	}
-	if r.dependency != nil {
-		if missing := missingPods(state, r.dependency, r.dependency.Replicas); missing != "" {
-			return missing
-		}
-	}
 	if hpa := state.Autoscaler; hpa != nil && hpa.Desired > 0 {
 		r.replicas = hpa.Desired
 	}
-	return missingPods(state, r.workload, r.replicas)
+	return cmp.Or(missingPods(state, r.workload, r.replicas), r.missingMembers(state, missingOwnPods))
 }
 
 // routesOf returns where a node's client reaches the workload, or nil if that is not known.
@@ -92,8 +86,11 @@ func (r rest) missingRoutes(state *observed.State) string {
 
 // staleRoutes checks that every client reaches the ready endpoints, and no others.
 func (r rest) staleRoutes(state *observed.State) string {
+	if stale := r.missingMembers(state, r.staleRoutesOf); stale != "" {
+		return stale
+	}
 	ready := readyBackends(sliceOf(state, r.workload))
-	if r.discovery == nil && r.workload.Service.Spec.ClusterIP == corev1.ClusterIPNone {
+	if r.discovery == nil && !hasClusterIP(r.workload.Service) {
 		return "" // no node has rules for it
 	}
 	for _, node := range r.nodes {
@@ -122,6 +119,10 @@ func routesFit(state *observed.State, w *workload.Workload, node string, backend
 }
 
 func sameSet(a, b []string) bool { return sets.New(a...).Equal(sets.New(b...)) }
+
+func hasClusterIP(service *corev1.Service) bool {
+	return service.Name != "" && service.Spec.ClusterIP != corev1.ClusterIPNone
+}
 
 func keepsLocal(service *corev1.Service) bool {
 	return ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal
@@ -165,12 +166,7 @@ func missingPods(state *observed.State, w *workload.Workload, replicas int) stri
 
 func livePods(state *observed.State, w *workload.Workload) []*lines.Pod {
 	// Another workload's pod, such as a Job's, may carry the same labels.
-	return slices.DeleteFunc(state.Select(w.Namespace, w.Selector), func(pod *lines.Pod) bool { return ended(pod) || pod.Owner != "" && pod.Owner != w.Ref() })
-}
-
-// ended reports whether a pod has ended for good and waits to be collected, as an evicted one does.
-func ended(pod *lines.Pod) bool {
-	return !pod.Deleting && (pod.Phase == string(corev1.PodFailed) || pod.Phase == string(corev1.PodSucceeded))
+	return slices.DeleteFunc(state.Select(w.Namespace, w.Selector), func(pod *lines.Pod) bool { return observed.Ended(pod) || pod.Owner != "" && pod.Owner != w.Ref() })
 }
 
 func versionOf(pod *lines.Pod) string {

@@ -34,7 +34,9 @@ type stage struct {
 	traits  traits.Fault
 	feed    *feed
 
-	namespace  namespace
+	namespace namespace
+	// home is the namespace that the user works in. An entry may lead to a workload in another.
+	home       string
 	workload   *workload.Workload
 	dependency *workload.Workload // nil without one
 	// system is nil for the built-in server. It is whole once discovered, and members are then the others in it that rest waits for.
@@ -56,6 +58,10 @@ type stage struct {
 	grpc *wire.GRPCCall
 	// followers is nil until the stage first has the session's focus.
 	followers *followers
+}
+
+func (s *Session) newStage(c cell.Cell, options Options) *stage {
+	return &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}, performers: map[string]perform.Client{}}
 }
 
 func (s *stage) builtIn() bool { return s.cell.Spec.Workload == nil }
@@ -119,6 +125,11 @@ func (s *stage) deploy(ctx context.Context) (err error) {
 	if err := s.startClients(ctx); err != nil {
 		return err
 	}
+	if s.traits.RunsCommand() {
+		if err := s.session.cluster.Apply(ctx, labparts.Keeper(s.namespace.name, s.session.image)); err != nil {
+			return err
+		}
+	}
 	if err := s.awaitWorkloads(ctx); err != nil {
 		return err
 	}
@@ -159,11 +170,15 @@ func (s *stage) resolve(ctx context.Context, want cell.Workload) (err error) {
 	}
 	if want.Dependency != "" {
 		s.dependency, err = workload.ResolveDependency(ctx, cluster.Client, s.workload.Namespace, want.Dependency)
+		s.members = []*workload.Workload{s.dependency}
 	}
 	return err
 }
 
 func (s *stage) awaitWorkloads(ctx context.Context) error {
+	if s.discovered && s.workload.Replicas == 0 {
+		return nil // the user's command has replaced it with another
+	}
 	controllers := []*workload.Controller{&s.workload.Controller}
 	if s.dependency != nil {
 		controllers = append(controllers, &s.dependency.Controller)
@@ -175,7 +190,7 @@ func (s *stage) awaitWorkloads(ctx context.Context) error {
 // workload with its namespace, which the manifests may have chosen, and no manifests.
 func (s *Session) Install(ctx context.Context, w cell.Workload, set manifest.Set) (cell.Workload, error) {
 	namespace := cmp.Or(w.Namespace, s.cluster.Namespace)
-	w.Namespace, w.Manifests = cmp.Or(set.NamespaceOf(w.Ref), namespace), nil
+	w.Namespace, w.Manifests = cmp.Or(set.NamespaceOf(cmp.Or(w.Ref, w.Via)), namespace), nil
 	return w, set.Apply(ctx, s.cluster, namespace, ReadyTimeout(w), s.progress)
 }
 
@@ -191,7 +206,10 @@ func (s *stage) find(ctx context.Context) (route *entrypoint.Route, err error) {
 	if err != nil {
 		return nil, err
 	}
-	want.Namespace = installed.Namespace
+	s.home, want.Namespace = installed.Namespace, installed.Namespace
+	if want, err = Complete(ctx, s.session.cluster, want, s.cell.Spec.Clients); err != nil {
+		return nil, err
+	}
 	s.cell.Spec.Workload = &want
 	if err := s.resolve(ctx, want); err != nil {
 		return nil, err
@@ -201,7 +219,7 @@ func (s *stage) find(ctx context.Context) (route *entrypoint.Route, err error) {
 	}
 	if want.Via == "" {
 		s.course.bypassed = s.session.Bypassed(ctx, s.workload)
-	} else if route, err = s.session.routesTo(s.workload).Resolve(ctx, want.Via, s.routedAs()); err != nil {
+	} else if route, err = routesTo(s.session.cluster, s.workload).Resolve(ctx, want.Via, s.routedAs()); err != nil {
 		return nil, err
 	} else if route.Own { // the workload is the first tier, and has nothing before it
 		want.Via, want.Service, want.Port = "", route.Proxy.Name, fmt.Sprint(route.Port)

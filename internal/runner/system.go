@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,12 +14,46 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/topology"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // membersRestIn is how long a workload that has just been found gets to come to rest.
 const membersRestIn = 10 * time.Second
+
+// Discover sends a cell's traffic with no fault, and returns the system that it reaches. The cell's fault is not carried out.
+func (s *Session) Discover(ctx context.Context, c cell.Cell, options Options) (*record.System, error) {
+	if c.Spec.Workload == nil {
+		return nil, errors.New("the built-in server is no system: name a workload or an entry")
+	}
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	stage := s.newStage(c, options)
+	err := stage.deploy(ctx)
+	if err == nil {
+		err = stage.despiteLosses(ctx, func(ctx context.Context) error {
+			if err := stage.focus(ctx, false); err != nil {
+				return err
+			}
+			return stage.survey(ctx)
+		})
+	}
+	if err = errors.Join(err, stage.clear(ctx)); err != nil {
+		return nil, err
+	}
+	return &stage.system.Record, nil
+}
+
+// survey runs the control, and finds the system from it.
+func (s *stage) survey(ctx context.Context) error {
+	if err := (control{s}).run(ctx); err != nil || s.builtIn() || s.discovered {
+		return err
+	}
+	return s.discover(ctx)
+}
 
 // findSystem finds the workloads behind the entry. With no traffic, those are the ones that are known beforehand.
 func (s *stage) findSystem(ctx context.Context, traffic topology.Traffic) (err error) {
@@ -35,9 +70,6 @@ func (s *stage) findSystem(ctx context.Context, traffic topology.Traffic) (err e
 
 // discover widens what is observed to all that the traffic so far has reached.
 func (s *stage) discover(ctx context.Context) error {
-	if s.builtIn() {
-		return nil
-	}
 	// The calls within a pod are seen only once it is known, and then take traffic of their own.
 	unseen := s.unseenCalls()
 	if err := s.widen(ctx); err != nil {
@@ -54,7 +86,7 @@ func (s *stage) discover(ctx context.Context) error {
 	}
 	s.discovered = true
 	s.feed.view.Read(func(state *observed.State) { state.Heard = nil })
-	if reached := s.system.Reached(); !s.system.Reaches(s.workload) && len(reached) > 0 {
+	if reached := s.system.Record.Reached(); !s.system.Reaches(s.workload) && len(reached) > 0 && !topology.IsDNS(s.workload.Service) {
 		s.report(fmt.Sprintf("no request has reached %s so far, only %s: check --path and the Host", s.workload.Ref(), strings.Join(reached, ", ")))
 	} else if len(reached) > 1 {
 		s.report("the requests reach " + strings.Join(reached, ", "))
@@ -137,7 +169,7 @@ func (s *stage) hopsOn(state *observed.State, node string) wire.Hops {
 	watched := map[netip.Addr]bool{}
 	for _, pod := range state.All() {
 		ip, err := netip.ParseAddr(pod.IP)
-		if err != nil || pod.Node != node || ended(pod) {
+		if err != nil || pod.Node != node || observed.Ended(pod) {
 			continue
 		}
 		watched[ip] = true
@@ -179,38 +211,41 @@ func (s *stage) flushCalls(ctx context.Context) error {
 func (s *stage) awaitMembers(ctx context.Context) error {
 	r := s.rest()
 	r.members = slices.DeleteFunc(slices.Clone(s.system.Members), func(w *workload.Workload) bool { return w == s.workload })
-	if err := passable(s.await(ctx, membersRestIn, r.missingMembers)); err != nil {
+	unwell := func(state *observed.State, w *workload.Workload) string {
+		return cmp.Or(missingOwnPods(state, w), r.staleRoutesOf(state, w))
+	}
+	if err := passable(s.await(ctx, membersRestIn, func(state *observed.State) string { return r.missingMembers(state, unwell) })); err != nil {
 		return err
 	}
-	for _, w := range r.members {
+	s.members = slices.DeleteFunc(r.members, func(w *workload.Workload) bool {
 		var missing string
-		if s.feed.view.Read(func(state *observed.State) { missing = r.missingMember(state, w) }); missing == "" {
-			s.members = append(s.members, w)
-		} else {
+		if s.feed.view.Read(func(state *observed.State) { missing = unwell(state, w) }); missing != "" {
 			s.report(fmt.Sprintf("the runs will not wait for %s, which is not at rest with no fault: %s", w.Ref(), missing))
 		}
-	}
+		return missing != ""
+	})
 	return nil
 }
 
-func (r rest) missingMembers(state *observed.State) string {
+func (r rest) missingMembers(state *observed.State, check func(*observed.State, *workload.Workload) string) string {
 	for _, w := range r.members {
-		if missing := r.missingMember(state, w); missing != "" {
+		if missing := check(state, w); missing != "" {
 			return missing
 		}
 	}
 	return ""
 }
 
-// missingMember takes any number of replicas, since a release or an autoscaler may change it.
-func (r rest) missingMember(state *observed.State, w *workload.Workload) string {
-	if missing := missingPods(state, w, len(livePods(state, w))); missing != "" {
-		return missing
-	}
-	ready, service := readyBackends(sliceOf(state, w)), address(w.Service.Spec.ClusterIP, int(w.Port.Port))
+// missingOwnPods takes any number of replicas, since a release or an autoscaler may change it.
+func missingOwnPods(state *observed.State, w *workload.Workload) string {
+	return missingPods(state, w, len(livePods(state, w)))
+}
+
+func (r rest) staleRoutesOf(state *observed.State, w *workload.Workload) string {
+	service := address(w.Service.Spec.ClusterIP, int(w.Port.Port))
 	for _, node := range r.nodes {
 		if routes := state.Routes[observed.Route{Node: node, Service: service}]; routes != nil && !routesFit(state, w, node, routes.Backends) {
-			return fmt.Sprintf("node %s routes svc/%s to %v, and the ready endpoints are %v", node, w.Service.Name, routes.Backends, ready)
+			return fmt.Sprintf("node %s routes svc/%s to %v, and the ready endpoints are %v", node, w.Service.Name, routes.Backends, readyBackends(sliceOf(state, w)))
 		}
 	}
 	return ""

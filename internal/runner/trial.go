@@ -133,8 +133,8 @@ func (t *trial) perform(ctx context.Context) (err error) {
 		return err
 	}
 	// The built-in server's drain is known, and streams are always in flight.
-	if t.traits.Graceful && !t.builtIn() && !t.course.unheld && !t.streams() {
-		if t.held, err = t.hold(ctx, t.opening.Start, t.opening.Replicas, t.cast.Dying); err != nil {
+	if t.traits.Graceful && !t.builtIn() && !t.streams() {
+		if t.held, err = t.hold(ctx, t.opening.Start, t.cast.Dying); err != nil {
 			return err
 		}
 	}
@@ -143,6 +143,7 @@ func (t *trial) perform(ctx context.Context) (err error) {
 	}
 	t.phase("fault")
 	t.closing.Acts, err = t.cast.Strike(ctx)
+	t.closing.Drain, t.closing.Outside = t.cast.Drain, t.cast.Outside
 	t.phase("observing")
 	if err == nil {
 		err = t.observe(ctx)

@@ -5,17 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/entrypoint"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/topology"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
@@ -32,14 +30,23 @@ const (
 	proxyReached = "proxy-reached"
 )
 
-func (s *Session) routesTo(w *workload.Workload) entrypoint.Finder {
-	// The session's own client came from this configuration, so it is valid.
-	return entrypoint.Finder{Client: s.cluster.Client, Dynamic: dynamic.NewForConfigOrDie(s.cluster.Config), Workload: w}
+func routesTo(cluster *kube.Cluster, w *workload.Workload) entrypoint.Finder {
+	// The cluster's own client came from this configuration, so it is valid.
+	return entrypoint.Finder{Client: cluster.Client, Dynamic: dynamic.NewForConfigOrDie(cluster.Config), Workload: w}
+}
+
+// Complete gives a workload that names only its entry the first one that the entry leads to. It only reads.
+func Complete(ctx context.Context, cluster *kube.Cluster, want cell.Workload, clients cell.Clients) (cell.Workload, error) {
+	if want.Ref != "" {
+		return want, nil
+	}
+	want.Namespace = cmp.Or(want.Namespace, cluster.Namespace)
+	return routesTo(cluster, nil).First(ctx, want, clients)
 }
 
 // Bypassed names the routes through a proxy that a workload has, as --via takes them.
 func (s *Session) Bypassed(ctx context.Context, w *workload.Workload) []string {
-	return s.routesTo(w).Bypassed(ctx)
+	return routesTo(s.cluster, w).Bypassed(ctx)
 }
 
 // throughProxy puts a proxy before another way.
@@ -51,50 +58,33 @@ type throughProxy struct {
 
 func newThroughProxy(s *stage, route *entrypoint.Route) way {
 	s.course.name = fmt.Sprintf("the proxy svc/%s/%s port %d", route.Proxy.Namespace, route.Proxy.Name, route.Port)
-	s.course.needs = append(s.course.needs, proxyReached)
 	s.course.remedy = "That is " + s.course.name + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
 	port := slices.IndexFunc(route.Proxy.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == route.Port })
 	s.course.entry = topology.Frontend{Service: route.Proxy, Port: route.Proxy.Spec.Ports[port]}
-	s.course.unheld = s.course.unheld || !route.Named && !speaksHTTP(s.workload)
+	protocol, _ := s.workload.Speaks()
+	s.course.unheld = s.course.unheld || !route.Named && protocol == cell.TCP
+	// A system that looks no name up does not need its DNS, which is worth knowing.
+	if !topology.IsDNS(s.workload.Service) {
+		s.course.needs = append(s.course.needs, proxyReached)
+	}
 	return throughProxy{s.way, s, route}
 }
-
-// speaksHTTP reports whether a workload's settings show that its port takes HTTP. Behind a proxy it may well be a database's.
-func speaksHTTP(w *workload.Workload) bool {
-	names := []string{ptr.Deref(w.Port.AppProtocol, ""), w.Port.Name, w.Port.TargetPort.StrVal}
-	for _, c := range workload.RunningContainers(&w.Template.Spec) {
-		own := []string{strconv.Itoa(w.TargetPort())}
-		for _, port := range c.Ports {
-			if int(port.ContainerPort) == w.TargetPort() {
-				own, names = append(own, port.Name), append(names, port.Name)
-			}
-		}
-		for _, probe := range []*corev1.Probe{c.ReadinessProbe, c.LivenessProbe, c.StartupProbe} {
-			if probe != nil && (probe.HTTPGet != nil && slices.Contains(own, probe.HTTPGet.Port.String()) || probe.GRPC != nil && int(probe.GRPC.Port) == w.TargetPort()) {
-				return true
-			}
-		}
-	}
-	return slices.ContainsFunc(names, httpName.MatchString)
-}
-
-var httpName = regexp.MustCompile(`(?i)(^|[-/])(https?|http2|h2c|grpcs?|web|wss?)($|-)`)
 
 func (w throughProxy) aim(traffic wire.Traffic) wire.Traffic {
 	traffic = w.way.aim(traffic)
 	// The proxy may change the protocol. What the pods speak is on their Service's port.
-	port := w.workload.Port
-	speaks := strings.ToLower(ptr.Deref(port.AppProtocol, port.Name))
-	traffic.Behind = &wire.Behind{
-		Address: traffic.Address, Protocol: traffic.Clients.Protocol,
-		TLS: slices.Contains([]string{"https", "grpcs", "kubernetes.io/wss"}, speaks) || port.Port == 443,
+	speaks, tls := w.workload.Speaks()
+	entry := address(w.route.Proxy.Spec.ClusterIP, int(w.route.Port))
+	traffic.Behind = &wire.Behind{Address: traffic.Address, Protocol: traffic.Clients.Protocol, TLS: tls}
+	if !hasClusterIP(w.workload.Service) || w.course.unheld { // only the entry can tell of a gRPC method
+		traffic.Behind.Address = entry
 	}
 	if traffic.Clients.Protocol.Traits().PlainHTTP {
-		if traffic.Behind.Protocol = cell.HTTP1; strings.HasSuffix(speaks, "h2c") {
+		if traffic.Behind.Protocol = cell.HTTP1; speaks == cell.H2C {
 			traffic.Behind.Protocol = cell.H2C
 		}
 	}
-	traffic.Address, traffic.Host = address(w.route.Proxy.Spec.ClusterIP, int(w.route.Port)), cmp.Or(w.route.Host, w.fileHost(), HostOf(w.route.Proxy))
+	traffic.Address, traffic.Host = entry, cmp.Or(w.route.Host, w.fileHost(), HostOf(w.route.Proxy))
 	traffic.Clients.Path, traffic.Clients.TLS = w.route.Path, w.route.TLS
 	return traffic
 }
@@ -106,7 +96,7 @@ func (w throughProxy) learn(ctx context.Context) error {
 
 // ready waits until the proxy has caught up with the replicas. Open streams cannot show that.
 func (w throughProxy) ready(ctx context.Context) error {
-	if err := w.way.ready(ctx); err != nil || w.streams() || !w.system.Reaches(w.workload) {
+	if err := w.way.ready(ctx); err != nil || w.streams() || !w.system.Reaches(w.workload) || topology.IsDNS(w.workload.Service) {
 		return err
 	}
 	since, err := w.session.now(ctx)

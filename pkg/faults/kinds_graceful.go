@@ -44,23 +44,31 @@ one often has to wait out minSyncPeriod. The template ends as it began.`,
 
 var nodeDrain = Kind{
 	Name: "node-drain", Family: lifecycle, Graceful: true,
-	Summary: "Cordon a node and evict the replicas on it",
+	Summary: "Cordon a node and evict the replicas on it, or all its pods",
 	Help: `Cordons one worker and evicts the workload's pods from it through the Eviction
-API, so PodDisruptionBudgets are honoured. Other pods on the node are left alone.
-The node is uncordoned once the replicas have moved.`,
-	Example:  `  kubectl lab fault node-drain deploy/shop`,
-	Settings: []Setting{busyProxySetting},
-	refuse: func(_ Spec, subject Subject) error {
-		if subject.Kind == daemonSet {
+API, so PodDisruptionBudgets are honoured. The result names the pods of the system
+that stayed. The node is then uncordoned, and the pods are moved back.
+
+With --whole-node it evicts what "kubectl drain --ignore-daemonsets
+--delete-emptydir-data" would, in every namespace. That needs no workload, only the
+entry. A drain that a budget blocks fails.`,
+	Example: `  kubectl lab fault node-drain deploy/shop
+  kubectl lab fault node-drain --whole-node --via svc/front`,
+	Settings: []Setting{wholeNodeSetting, nodeSetting, busyProxySetting},
+	refuse: func(spec Spec, subject Subject) error {
+		if subject.Kind == daemonSet && !spec.WholeNode {
 			return errors.New("a drain leaves a DaemonSet's pods where they are: try pod-deletion or rolling-update")
 		}
 		return nil
 	},
-	plan: func(Spec, Subject) Plan {
-		cordon := Step{Op: OpCordon, On: Node}
+	plan: func(spec Spec, _ Subject) Plan {
+		cordon, evicted := Step{Op: OpCordon, On: Node}, Node
+		if spec.WholeNode {
+			evicted = Tenants
+		}
 		return Plan{
 			Prepare: []Step{cordon},
-			Inject:  []Step{{Op: OpEvict, On: Node}, {Op: OpAwaitMoved, On: Node, Yields: PodsGone}, cordon.undone()},
+			Inject:  []Step{{Op: OpEvict, On: evicted}, {Op: OpAwaitMoved, On: evicted, Yields: PodsGone}, cordon.undone()},
 			Restore: []Step{{Op: OpRebalance, On: Node}},
 		}
 	},

@@ -63,11 +63,15 @@ var (
 		func(s *Spec) field { return intField{&s.To} }}
 	busyProxySetting = Setting{"busy-proxy", "make kube-proxy sync just before the fault, which then waits out minSyncPeriod",
 		func(s *Spec) field { return boolField{&s.BusyProxy} }}
+	wholeNodeSetting = Setting{"whole-node", "evict every pod that kubectl drain would, in any namespace",
+		func(s *Spec) field { return boolField{&s.WholeNode} }}
+	nodeSetting = Setting{"node", "the worker to drain (default each in turn)",
+		func(s *Spec) field { return stringField{&s.Node} }}
 )
 
 var settings = []Setting{
 	durationSetting, flapSetting, {Flag: "of", field: ofField}, leadSetting, delaySetting, quotaSetting, periodSetting,
-	quietSetting, retriesSetting, middleboxSetting, servesSetting, toSetting, busyProxySetting,
+	quietSetting, retriesSetting, middleboxSetting, servesSetting, toSetting, busyProxySetting, wholeNodeSetting, nodeSetting,
 	closeSetting, accountSetting, deadlineSetting, lifetimeSetting,
 	loadSetting, maxReplicasSetting, resourceSetting, utilizationSetting, stabilizationSetting,
 }

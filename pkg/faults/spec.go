@@ -30,6 +30,10 @@ type Spec struct {
 	// BusyProxy makes kube-proxy sync just before the fault, so that the fault's
 	// own change has to wait out minSyncPeriod.
 	BusyProxy bool `json:"busyProxy,omitempty"`
+	// WholeNode makes a drain evict every pod that kubectl drain would, and not only the replicas.
+	WholeNode bool `json:"wholeNode,omitempty"`
+	// Node is the worker to drain. Without it, the runs take the workers in turn.
+	Node string `json:"node,omitempty"`
 	// Close makes idle clients close their connections, which leaves a mesh's tunnels unused.
 	Close bool `json:"close,omitempty"`
 	// Account is the service account that a policy denies, if not the clients' own.

@@ -12,6 +12,7 @@ const (
 	Clients    Party = "clients"
 	Node       Party = "node"    // the target's node, or the replicas or the client on it
 	Surplus    Party = "surplus" // the replicas that a scale-in removes
+	Tenants    Party = "tenants" // every pod that kubectl drain would evict from a node
 )
 
 // Op is what a step does.
@@ -25,7 +26,7 @@ const (
 	OpScale     Op = "scale"     // to Step.Count replicas
 	OpRoll      Op = "roll"      // change the pod template
 	OpNudge     Op = "nudge"     // change another Service, so that kube-proxy syncs
-	OpRebalance Op = "rebalance" // move a replica back to the drained node
+	OpRebalance Op = "rebalance" // move pods back to the drained node
 	OpReplace   Op = "replace"   // delete the pods whose containers restarted
 	OpExec      Op = "exec"      // run the user's command
 )
@@ -84,6 +85,7 @@ type Evidence string
 // The kinds of evidence.
 const (
 	PodsGone      Evidence = "pods-gone"
+	Disturbed     Evidence = "disturbed"
 	Restarted     Evidence = "restarted"
 	OOMKilled     Evidence = "oom-killed"
 	ProcessState  Evidence = "process-state"

@@ -13,12 +13,12 @@ type wording struct{ do, undo string }
 
 var wordings = map[Op]wording{
 	OpDelete:    {do: "delete {on}"},
-	OpEvict:     {do: "evict the replicas on {on}, as their PodDisruptionBudgets allow"},
+	OpEvict:     {do: "evict {whom}, as their PodDisruptionBudgets allow"},
 	OpCordon:    {"cordon {on}", "uncordon {on}"},
 	OpScale:     {"scale {on} to {count}", "scale {on} back"},
 	OpRoll:      {do: "put an annotation on the pod template, or take off that of the run before; none stays after the last run"},
 	OpNudge:     {"create a Service, so that kube-proxy syncs", "delete that Service"},
-	OpRebalance: {do: "if {on} is left with no replica, delete one that shares its node with another"},
+	OpRebalance: {do: "move their successors back to {on}, by deleting them while the other workers are cordoned"},
 	OpReplace:   {do: "delete any replica whose container restarted, to clear its back-off"},
 	OpExec:      {do: "run your command, which the lab does not undo"},
 
@@ -56,7 +56,7 @@ var wordings = map[Op]wording{
 	OpAwaitMoved:   {do: "wait until they are gone and the scheduler has placed their successors"},
 	OpAwaitRestart: {do: "wait for the restart of {on}"},
 	OpAwaitReady:   {do: "wait until {on} is ready"},
-	OpAwaitRollout: {do: "wait until the rollout has settled"},
+	OpAwaitRollout: {do: "wait until every rollout that it began has ended"},
 }
 
 var partyWords = map[Party]string{
@@ -72,6 +72,7 @@ var partyWords = map[Party]string{
 
 var evidenceWords = map[Evidence]string{
 	PodsGone:            "the watcher saw the pods deleted",
+	Disturbed:           "a pod or an endpoint of the system changed, or a request failed",
 	Restarted:           "the container's restart count rose",
 	OOMKilled:           "the container restarted, with the status OOMKilled",
 	LoadApplied:         "the cgroups counted the CPU and memory that were asked for",
@@ -134,9 +135,17 @@ func (p Plan) sentences(steps []Step) []string {
 		if step.On == Node {
 			there = " on " + partyWords[Node]
 		}
+		on, whom := partyWords[step.On], "the replicas on it"
+		if step.On == Node && (p.Spec.WholeNode || p.Spec.Node != "") {
+			on = cmp.Or(p.Spec.Node, "a worker")
+		} else if step.On == Node {
+			whom = "the replicas on " + on
+		} else if step.On == Tenants {
+			whom = "every pod on it that has a controller other than a DaemonSet"
+		}
 		sentences[i] = strings.NewReplacer(
 			"{load}", load, "{there}", there,
-			"{on}", partyWords[step.On], "{peers}", partyWords[step.Peers],
+			"{on}", on, "{whom}", whom, "{peers}", partyWords[step.Peers],
 			"{count}", strconv.Itoa(step.Count), "{for}", step.For.String(),
 			"{quota}", p.Spec.CPUQuota.String(), "{period}", p.Spec.CPUPeriod.String(),
 			"{delay}", p.Spec.Delay.String(), "{middlebox}", p.Spec.Middlebox.String(),

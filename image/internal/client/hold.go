@@ -51,6 +51,8 @@ type hold struct {
 	usual time.Duration
 	// download says that a witness would be as slow as the held request, so the head of its own answer confirms that.
 	download bool
+	// workload is that of the pod, unless it is the one under test.
+	workload string
 	// control is the same request, finished with no signal. A slow path has none.
 	control *attempt
 

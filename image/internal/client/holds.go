@@ -22,10 +22,15 @@ type holds struct {
 	mu    sync.Mutex
 	byPod map[string]releaser
 
-	// finding guards found, the last hold to have run a control. Its manner serves
-	// for all pods of the same traffic, which saves each later run that wait.
-	finding sync.Mutex
-	found   *hold
+	// findings has a *finding for each workload.
+	findings sync.Map
+}
+
+// finding is the last hold on a workload to have run a control. Its manner serves
+// for all its pods under the same traffic, which saves each later run that wait.
+type finding struct {
+	sync.Mutex
+	*hold
 }
 
 // hold fails only for a bad order. A pod on which nothing can be held gets its reason at release.
@@ -34,14 +39,26 @@ func (c *client) hold(ctx context.Context, on wire.Holding) error {
 	if err != nil {
 		return err
 	}
-	to, err := t.to.direct.at(on.Address)
+	to := t.to.direct
+	if on.As != nil {
+		to, err = newTarget(*on.As, c.ports, silent)
+	}
+	if err == nil {
+		to, err = to.at(on.Address)
+	}
 	if err != nil {
 		return err
 	}
 	to.reporter = silent
-	h := &hold{to: to, service: t.to.direct.address}
+	h := &hold{to: to, service: t.to.direct.address, workload: on.Workload}
+	if err = c.holds.begin(ctx, h); err != nil && on.Workload != "" && to.slowPath != "" { // only some tiers have that path
+		plain := *to
+		plain.slowPath = ""
+		h = &hold{to: &plain, service: h.service, workload: on.Workload}
+		err = c.holds.begin(ctx, h)
+	}
 	release := h.release
-	if err := c.holds.begin(ctx, h); err != nil {
+	if err != nil {
 		release = func(context.Context, *float64) *lines.Held { return notTested(err.Error()) }
 	}
 	if forgotten := c.holds.swap(on.Pod, release); forgotten != nil {
@@ -96,15 +113,17 @@ func (all *holds) begin(ctx context.Context, h *hold) error {
 
 func (all *holds) chooseManner(ctx context.Context, h *hold) error {
 	h.length = all.length
-	all.finding.Lock()
-	defer all.finding.Unlock()
-	if f := all.found; f != nil && f.service == h.service && f.to.request.host == h.to.request.host && reflect.DeepEqual(f.to.clients, h.to.clients) {
+	stored, _ := all.findings.LoadOrStore(h.workload, &finding{})
+	found := stored.(*finding)
+	found.Lock()
+	defer found.Unlock()
+	if f := found.hold; f != nil && f.service == h.service && f.to.request.host == h.to.request.host && reflect.DeepEqual(f.to.clients, h.to.clients) {
 		h.how, h.control = f.how, f.control
 		return nil
 	}
 	if err := h.findManner(ctx); err != nil {
 		return err
 	}
-	all.found = h
+	found.hold = h
 	return nil
 }

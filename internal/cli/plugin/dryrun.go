@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
@@ -58,6 +59,9 @@ func (e *env) dryRun(ctx context.Context, c cell.Cell, manifests manifest.Set, o
 
 // preview finds the workload as the run would, and its autoscaler if the fault has one.
 func (e *env) preview(ctx context.Context, spec cell.Spec, manifests manifest.Set) (*workload.Workload, *cell.Autoscaler, error) {
+	if spec.Workload.Ref == "" && len(manifests) > 0 {
+		return nil, nil, errors.New("--dry-run cannot follow an entry that is not applied yet: name any one workload too")
+	}
 	objects, err := manifests.Beside(spec.Workload.Ref)
 	if err != nil {
 		return nil, nil, err
@@ -69,7 +73,11 @@ func (e *env) preview(ctx context.Context, spec cell.Spec, manifests manifest.Se
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, *spec.Workload, spec.Clients)
+	want, err := runner.Complete(ctx, cluster, *spec.Workload, spec.Clients)
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, want, spec.Clients)
 	if err != nil || !spec.Autoscales() {
 		return found, nil, err
 	}

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/usercommand"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/tui"
@@ -89,6 +91,9 @@ type faultOptions struct {
 
 func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 	var options faultOptions
+	// These values show the defaults, and cellOfCommand reads the flags again.
+	shown := cell.ForFault(faults.Spec{Kind: kind.Name})
+	spec, _ := faults.Complete(shown.Spec.Fault) // a kind's defaults are valid
 	command := &cobra.Command{
 		Use:     kind.Name + " [TYPE/NAME]",
 		Short:   kind.Summary,
@@ -96,7 +101,7 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 		Example: kind.Example,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			manifests, args, err := e.manifestsOfCommand(command.Flags(), args)
+			manifests, args, err := e.manifestsOfCommand(command.Flags(), args, traits.Of(spec).HitsSystem())
 			if err != nil {
 				return err
 			}
@@ -119,9 +124,6 @@ func newFaultKind(e *env, kind faults.Kind) *cobra.Command {
 			return e.runFault(command.Context(), c, manifests, options)
 		},
 	}
-	// These values only show the defaults. cellOfCommand reads the flags again.
-	shown := cell.ForFault(faults.Spec{Kind: kind.Name})
-	spec, _ := faults.Complete(shown.Spec.Fault) // a kind's defaults are valid
 	flags := command.Flags()
 	flags.SortFlags = false
 	bindFault(flags, kind, &spec)
@@ -164,7 +166,7 @@ func (e *env) runFault(ctx context.Context, c cell.Cell, manifests manifest.Set,
 	}
 	title := "kubectl lab fault " + c.Spec.Fault.Kind
 	if c.Spec.Workload != nil {
-		title += " " + c.Spec.Workload.Ref
+		title += " " + cmp.Or(c.Spec.Workload.Ref, c.Spec.Workload.Via)
 	}
 	var result *analysis.Result
 	err = e.measure(ctx, cluster, title, func(ctx context.Context, session *runner.Session, feed *tui.Feed) (err error) {

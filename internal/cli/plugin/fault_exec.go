@@ -8,17 +8,17 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/usercommand"
 )
 
-const execExample = `as in "kubectl lab fault exec deploy/shop -- helm upgrade shop ./chart"`
+const execExample = `as in "kubectl lab fault exec --via svc/front -- helm upgrade shop ./chart"`
 
 // takeCommand makes the command of a kind take "-- COMMAND..." into options.
 func takeCommand(command *cobra.Command, options *faultOptions) {
-	command.Use = command.Name() + " TYPE/NAME -- COMMAND..."
+	command.Use = command.Name() + " [TYPE/NAME] -- COMMAND..."
 	command.Args = func(command *cobra.Command, args []string) error {
 		switch dash := command.ArgsLenAtDash(); {
 		case dash < 0 || dash == len(args):
 			return errors.New("put your command after --, " + execExample)
-		case dash > 1 || dash == 0 && !command.Flags().Changed("filename"):
-			return errors.New("name one workload before --, " + execExample)
+		case dash > 1 || dash == 0 && !command.Flags().Changed("filename") && !command.Flags().Changed("via"):
+			return errors.New("name the entry or one workload before --, " + execExample)
 		case options.dryRun && options.output == "yaml":
 			return errors.New("a cell file cannot hold a command, so exec has none to print: leave out -o yaml")
 		}

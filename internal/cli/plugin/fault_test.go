@@ -75,7 +75,7 @@ func TestBadUsageNamesTheFlagBeforeAnyClusterIsNeeded(t *testing.T) {
 		"fault crash deploy/shop --via gateway/front":   `--via: "gateway/front" is not ingress/NAME`,
 		"fault rst deploy/shop --of target --via ing/a": "with a proxy there are none",
 		"fault exec deploy/shop --":                     "put your command after --",
-		"fault exec -- helm upgrade":                    "name one workload before --",
+		"fault exec -- helm upgrade":                    "name the entry or one workload before --",
 		"fault exec deploy/shop -- no-such-program":     `cannot run "no-such-program"`,
 		"fault app-stall --rate 0":                      "--rate: ",
 		"fault app-stall --shutdown-hold -1s":           "--shutdown-hold: ",

@@ -62,13 +62,16 @@ func cellOfCommand(kind faults.Kind, parsed *pflag.FlagSet, args []string) (cell
 	if c.Spec.Clients.DNS && !parsed.Changed("protocol") {
 		c.Spec.Clients.Protocol = cell.GRPC
 	}
+	if len(args) == 0 && own.Via != "" && c.Spec.Traits().HitsSystem() {
+		args = []string{""}
+	}
 	if len(args) == 0 {
 		if flag := firstSet(parsed, groupWorkload); flag != "" {
 			return cell.Cell{}, fmt.Errorf("--%s is for your own workload: name it, as in \"kubectl lab fault %s deploy/shop\"", flag, kind.Name)
 		}
 	} else {
 		if flag := firstSet(parsed, groupServer); flag != "" {
-			return cell.Cell{}, fmt.Errorf("--%s sets up the built-in server, and the lab tests %s as it is: change its manifest, or leave the flag out", flag, args[0])
+			return cell.Cell{}, fmt.Errorf("--%s sets up the built-in server, and the lab tests %s as it is: change its manifest, or leave the flag out", flag, cmp.Or(args[0], own.Via))
 		}
 		useWorkload(&c, own, args[0])
 	}
@@ -82,7 +85,8 @@ func useWorkload(c *cell.Cell, own cell.Workload, ref string) {
 		clients.Protocol = cell.GRPC
 	}
 	c.Spec.Server, c.Spec.Workload = nil, &own
-	c.Metadata.Name = path.Base(ref) + "-" + c.Spec.Fault.Kind
+	name, _, _ := strings.Cut(path.Base(cmp.Or(ref, own.Via)), ":")
+	c.Metadata.Name = name + "-" + c.Spec.Fault.Kind
 }
 
 // firstSet names a flag of the group that the user gave.
@@ -134,11 +138,12 @@ func inFlagTerms(err error) error {
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
-// manifestsOfCommand reads what -f names. With no TYPE/NAME in args, it adds that of the manifests' one workload.
-func (e *env) manifestsOfCommand(flags *pflag.FlagSet, args []string) (manifest.Set, []string, error) {
+// manifestsOfCommand reads what -f names. With no TYPE/NAME in args, it adds that of the manifests' one workload,
+// unless the entry is enough.
+func (e *env) manifestsOfCommand(flags *pflag.FlagSet, args []string, hitsSystem bool) (manifest.Set, []string, error) {
 	sources, _ := flags.GetStringArray("filename") // bindWorkload has defined it
 	set, err := manifest.Read(sources, e.In)
-	if err != nil || len(set) == 0 || len(args) > 0 {
+	if err != nil || len(set) == 0 || len(args) > 0 || flags.Changed("via") && hitsSystem {
 		return set, args, err
 	}
 	ref, err := set.OnlyRef()

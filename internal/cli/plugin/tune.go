@@ -46,7 +46,7 @@ The exit status is 0 if no request fails with the setting, 1 if some do or no sl
   kubectl lab tune deploy/shop --extra-propagation 15s`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if options.Manifests, args, err = e.manifestsOfCommand(command.Flags(), args); err != nil {
+			if options.Manifests, args, err = e.manifestsOfCommand(command.Flags(), args, false); err != nil {
 				return err
 			}
 			switch graceful := gracefulKinds(); {

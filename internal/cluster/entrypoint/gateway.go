@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -138,12 +139,14 @@ func (f Finder) rulesOfHTTPRoute(route httpRoute) (rules []rule) {
 		if len(r.BackendRefs) == 0 {
 			continue
 		}
+		first := r.BackendRefs[0]
+		to := backend{cmp.Or(first.Namespace, route.Namespace), first.Name, strconv.Itoa(int(first.Port))}
 		for _, host := range hosts {
 			for _, match := range r.Matches {
-				rules = append(rules, rule{host: host, path: match.Path.Value, named: named})
+				rules = append(rules, rule{host: host, path: match.Path.Value, named: named, to: to})
 			}
 			if len(r.Matches) == 0 {
-				rules = append(rules, rule{host: host, named: named})
+				rules = append(rules, rule{host: host, named: named, to: to})
 			}
 		}
 	}

@@ -1,8 +1,10 @@
 package entrypoint
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,18 +41,18 @@ func (f Finder) ingress(ctx context.Context, ref cell.Via, clients cell.Clients)
 
 func (f Finder) rulesOfIngress(ingress *networkingv1.Ingress) (rules []rule) {
 	w := f.Workload
-	add := func(host, path string, backend *networkingv1.IngressBackend) {
-		if backend == nil || backend.Service == nil {
+	add := func(host, path string, to *networkingv1.IngressBackend) {
+		if to == nil || to.Service == nil {
 			return
 		}
-		port := backend.Service.Port
-		named := backend.Service.Name == w.Service.Name && ingress.Namespace == w.Namespace
+		port := to.Service.Port
+		named := to.Service.Name == w.Service.Name && ingress.Namespace == w.Namespace
 		if named && port.Number != w.Port.Port && (port.Name == "" || port.Name != w.Port.Name) {
 			return
 		}
 		rules = append(rules, rule{host, path, slices.ContainsFunc(ingress.Spec.TLS, func(tls networkingv1.IngressTLS) bool {
 			return len(tls.Hosts) == 0 || slices.ContainsFunc(tls.Hosts, func(pattern string) bool { return covers(pattern, host) })
-		}), named})
+		}), named, backend{ingress.Namespace, to.Service.Name, cmp.Or(port.Name, strconv.Itoa(int(port.Number)))}})
 	}
 	for _, r := range ingress.Spec.Rules {
 		for _, path := range ptr.Deref(r.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {

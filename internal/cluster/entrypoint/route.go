@@ -44,6 +44,7 @@ type rule struct {
 	tls        bool
 	// named says that the Service is the workload's.
 	named bool
+	to    backend
 }
 
 func isNamed(r rule) bool { return r.named }
@@ -91,17 +92,7 @@ func (f Finder) choose(rules []rule, clients cell.Clients) (*Route, error) {
 	if slices.ContainsFunc(rules, isNamed) {
 		rules = slices.DeleteFunc(rules, func(r rule) bool { return !r.named })
 	}
-	host := hostHeader(clients.Headers)
-	fit := func(r rule) (points int) {
-		if host != "" && covers(r.host, host) {
-			points += 2
-		}
-		if strings.HasPrefix(clients.Path, r.path) {
-			points++
-		}
-		return points
-	}
-	best := slices.MaxFunc(rules, func(a, b rule) int { return fit(a) - fit(b) })
+	best := bestOf(rules, clients)
 	route := &Route{Host: concrete(best.host), Path: clients.Path, TLS: best.tls || clients.TLS, Named: best.named}
 	// A pattern is no path to ask for, and a gRPC call's path is its method.
 	if clients.Path == "/" && clients.Protocol != cell.GRPC && strings.HasPrefix(best.path, "/") && !strings.ContainsAny(best.path, `*([{$^|\ `) {
@@ -111,6 +102,22 @@ func (f Finder) choose(rules []rule, clients cell.Clients) (*Route, error) {
 		route.Host = host
 	}
 	return route, nil
+}
+
+// bestOf prefers a rule for the user's Host, and then the longest that has their path.
+func bestOf(rules []rule, clients cell.Clients) rule {
+	host := hostHeader(clients.Headers)
+	fit := func(r rule) []int {
+		points := []int{0, -1}
+		if host != "" && covers(r.host, host) {
+			points[0] = 1
+		}
+		if strings.HasPrefix(clients.Path, r.path) {
+			points[1] = len(r.path)
+		}
+		return points
+	}
+	return slices.MaxFunc(rules, func(a, b rule) int { return slices.Compare(fit(a), fit(b)) })
 }
 
 func hostHeader(headers []string) string {

@@ -133,3 +133,30 @@ func TestBypassedNamesOnlyTheWorkloadsRoutes(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAnEntryAloneLeadsToItsFirstWorkload(t *testing.T) {
+	var objects []string
+	for _, name := range []string{"shop", "admin"} {
+		objects = append(objects, strings.Replace(service(name, "", "selector: {app: "+name+"}"), "edge", "prod", 1),
+			fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: prod, name: %s}, spec: {template: {metadata: {labels: {app: %[1]s}}}}}`, name))
+	}
+	f := finder(t, append(objects, toFront, service("bare", "", ""), ingress(`rules: [{http: {paths: [{path: /, backend: {service: {name: shop, port: {name: web}}}},
+  {path: /admin, backend: {service: {name: admin, port: {number: 80}}}}]}}]`, ""))...)
+	for _, c := range []struct{ namespace, via, path, want string }{
+		{"prod", "svc/shop", "/", "prod deploy/shop shop:80 via svc/shop"},
+		{"other", "svc/prod/shop:https", "/", "prod deploy/shop shop:8443 via svc/prod/shop:https"},
+		{"prod", "ingress/shop", "/cart", "prod deploy/shop shop:web via ingress/shop"},
+		{"prod", "ingress/shop", "/admin/users", "prod deploy/admin admin:80 via ingress/shop"},
+		{"edge", "httproute/shop", "/", "prod deploy/shop shop:80 via httproute/edge/shop"},
+		{"edge", "svc/bare", "/", "cannot go via svc/bare: svc/bare selects the pods of no"},
+	} {
+		w, err := f.First(t.Context(), cell.Workload{Namespace: c.namespace, Via: c.via}, cell.Clients{Path: c.path})
+		got := fmt.Sprintf("%s %s %s:%s via %s", w.Namespace, w.Ref, w.Service, w.Port, w.Via)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s%s: got %s, want %s", c.via, c.path, got, c.want)
+		}
+	}
+}

@@ -111,11 +111,15 @@ func survey(ctx context.Context, client kubernetes.Interface) (*atlas, error) {
 	return a, nil
 }
 
-// dns finds the cluster's DNS by the name that every distribution gives it.
+// IsDNS knows the Service of the cluster's DNS by the name that every distribution gives it.
+func IsDNS(service *corev1.Service) bool {
+	return service.Namespace == metav1.NamespaceSystem && service.Name == "kube-dns"
+}
+
 func (a *atlas) dns() Frontend {
 	const port = 53
 	for _, f := range a.frontends {
-		if f.name() == metav1.NamespaceSystem+"/kube-dns" && f.Port.Port == port {
+		if IsDNS(f.Service) && f.Port.Port == port {
 			return f
 		}
 	}

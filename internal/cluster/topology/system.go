@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
@@ -41,7 +43,7 @@ func Discover(ctx context.Context, client kubernetes.Interface, entry Frontend, 
 	b.addFrontend(entry)
 	for _, e := range a.trace(entry, traffic) {
 		b.Record.Hops = append(b.Record.Hops, e.Hop)
-		if err := b.add(ctx, e.callee, e.through); err != nil {
+		if err := b.add(ctx, e.callee, e.Port, e.through); err != nil {
 			return nil, err
 		}
 	}
@@ -50,7 +52,7 @@ func Discover(ctx context.Context, client kubernetes.Interface, entry Frontend, 
 	}
 	// Many callers look a name up only when they reconnect, which is just when it matters.
 	if i := slices.IndexFunc(a.pods, a.dns().selects); i >= 0 {
-		err = b.add(ctx, a.pods[i], a.dns())
+		err = b.add(ctx, a.pods[i], 0, a.dns())
 	}
 	for ip, pods := range a.byIP {
 		if !pods[0].Spec.HostNetwork {
@@ -70,7 +72,7 @@ type builder struct {
 }
 
 func (b *builder) addFrontend(f Frontend) {
-	if f.Service == nil || slices.ContainsFunc(b.Frontends, func(known Frontend) bool { return known.name() == f.name() && known.Port.Port == f.Port.Port }) {
+	if f.Service == nil || f.Service.Name == "" || slices.ContainsFunc(b.Frontends, func(known Frontend) bool { return known.name() == f.name() && known.Port.Port == f.Port.Port }) {
 		return
 	}
 	spec := &f.Service.Spec
@@ -82,8 +84,8 @@ func (b *builder) addFrontend(f Frontend) {
 	})
 }
 
-// add takes in the workload of a pod, which may be nil, and the Service through which it is reached.
-func (b *builder) add(ctx context.Context, pod *corev1.Pod, through Frontend) (err error) {
+// add takes in the workload of a pod, which may be nil, and the Service through which it is reached, or else the port.
+func (b *builder) add(ctx context.Context, pod *corev1.Pod, port int, through Frontend) (err error) {
 	if b.addFrontend(through); pod == nil || b.has(partyOf(pod)) {
 		return nil
 	}
@@ -99,7 +101,8 @@ func (b *builder) add(ctx context.Context, pod *corev1.Pod, through Frontend) (e
 	}
 	w := &workload.Workload{Service: through.Service, Port: through.Port, Container: pod.Spec.Containers[0].Name}
 	if w.Service == nil {
-		w.Service = &corev1.Service{}
+		w.Service, w.Port = &corev1.Service{}, corev1.ServicePort{Port: int32(port), TargetPort: intstr.FromInt(port)}
+		w.Container = cmp.Or(containerOn(pod, port), w.Container)
 	} else if serving := containerOn(pod, through.portOn(pod)); serving != "" {
 		w.Container = serving
 	}
@@ -150,14 +153,4 @@ func (s *System) Scopes() (scopes []wire.Scope) {
 // Reaches reports whether any hop leads to a workload.
 func (s *System) Reaches(w *workload.Workload) bool {
 	return slices.ContainsFunc(s.Record.Hops, func(hop record.Hop) bool { return hop.To.Namespace == w.Namespace && hop.To.Workload == w.Ref() })
-}
-
-// Reached names the workloads to which hops lead, nearest first.
-func (s *System) Reached() (refs []string) {
-	for _, hop := range s.Record.Hops {
-		if hop.To.Workload != "" && !slices.Contains(refs, hop.To.Workload) {
-			refs = append(refs, hop.To.Workload)
-		}
-	}
-	return refs
 }

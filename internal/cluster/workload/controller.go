@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,6 +38,11 @@ type Controller struct {
 
 // Ref returns the controller's name as kubectl takes it, such as deploy/shop.
 func (c *Controller) Ref() string { return aliases[c.Kind][0] + "/" + c.Name }
+
+// Differs reports whether the controller wants other pods, or more or fewer, than it did before.
+func (c *Controller) Differs(before *Controller) bool {
+	return c.Replicas != before.Replicas || c.Held != before.Held || !equality.Semantic.DeepEqual(c.Template, before.Template)
+}
 
 // Describe returns nil unless the object is a controller.
 func Describe(object runtime.Object) *Controller {

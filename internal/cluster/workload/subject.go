@@ -25,6 +25,8 @@ func (w *Workload) Subject(pod *corev1.Pod) record.Subject {
 		Replicas: w.Replicas, Container: w.Container, MinReady: w.MinReady,
 		Grace: cell.Duration(ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * cell.Second,
 	}
+	protocol, _ := w.Speaks()
+	subject.Unheld = protocol == cell.TCP
 	for i, container := range RunningContainers(spec) {
 		described := record.Container{
 			Name: container.Name, Image: container.Image, Sidecar: i >= len(spec.Containers),

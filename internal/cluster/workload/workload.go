@@ -121,6 +121,22 @@ func resolveAmong(controllers []*Controller, services []corev1.Service, namespac
 	return found, nil
 }
 
+// FirstBehind returns a controller with replicas whose pods a Service selects.
+func FirstBehind(ctx context.Context, client kubernetes.Interface, namespace, name string) (*Controller, error) {
+	controllers, err := List(ctx, client, namespace)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := client.CoreV1().Services(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(controllers, func(c *Controller) bool { return c.Replicas > 0 && selects(entry, c) }); i >= 0 {
+		return controllers[i], nil
+	}
+	return nil, fmt.Errorf("svc/%s selects the pods of no Deployment, StatefulSet or DaemonSet that has any: check its selector", name)
+}
+
 // ResolveDependency finds the workload behind a Service given as NAME or NAMESPACE/NAME.
 // No client dials it, so a headless one will do, and any of its ports.
 func ResolveDependency(ctx context.Context, client kubernetes.Interface, namespace, name string) (*Workload, error) {

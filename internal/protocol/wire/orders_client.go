@@ -93,6 +93,9 @@ type Answer struct {
 type Holding struct {
 	Pod     string `json:"pod"`
 	Address string `json:"address"` // the pod's own ip:port
+	// Workload names the pod's, unless that is the one under test. As, if it is set, replaces the client's own traffic.
+	Workload string   `json:"workload,omitempty"`
+	As       *Traffic `json:"as,omitempty"`
 }
 
 // Releasing ends a hold. Signal is the stamp of the pod's stop signal, or nil if none was seen.

@@ -24,7 +24,7 @@ func (c *changes) apply(line lines.Line) {
 		if !c.served[line.UID] && !line.Deleting && slices.ContainsFunc(line.Containers, retrying) {
 			return // one more try of a pod that has never worked is no progress
 		}
-	case *lines.Slice, *lines.Node, *lines.Rules, *lines.Pool, *lines.Hosts:
+	case *lines.Slice, *lines.Node, *lines.Rules, *lines.Routes, *lines.Pool, *lines.Hosts:
 	default:
 		return
 	}

@@ -99,6 +99,11 @@ func (s *State) Select(namespace string, selector map[string]string) []*lines.Po
 	return found
 }
 
+// Ended reports whether a pod has ended for good and waits to be collected, as an evicted one does.
+func Ended(pod *lines.Pod) bool {
+	return !pod.Deleting && (pod.Phase == "Failed" || pod.Phase == "Succeeded")
+}
+
 // All returns every pod, in a stable order.
 func (s *State) All() []*lines.Pod {
 	return slices.SortedFunc(maps.Values(s.Pods), func(a, b *lines.Pod) int {

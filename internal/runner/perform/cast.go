@@ -17,13 +17,16 @@ import (
 func (f *Fault) Cast(index int) (*Run, error) {
 	r := &Run{Fault: f, ReplicasAfter: f.scene.Workload.Replicas, harming: map[stepKey][]nodeFault{}}
 	f.scene.View.Read(func(state *observed.State) {
-		r.replicas, r.dependencyPods = f.replicasIn(state), f.dependencyIn(state)
+		r.system, r.replicas, r.dependencyPods = state.All(), f.replicasIn(state), f.dependencyIn(state)
 	})
 	if f.plan.Spec.Needs().Dependency && len(r.dependencyPods) == 0 {
 		return nil, fmt.Errorf("svc/%s, the dependency, has no pods: start it first", f.scene.Dependency.Service)
 	}
 	for _, evidence := range f.plan.Evidence() {
 		r.Needs = append(r.Needs, string(evidence))
+	}
+	if f.does(faults.OpCordon, faults.Node) {
+		return r, r.castDrain(index)
 	}
 	if err := r.chooseTarget(index); err != nil {
 		return nil, err
@@ -53,11 +56,25 @@ func (r *Run) chooseTarget(index int) error {
 			candidates = apart
 		}
 	}
+	if called := r.calledLately(candidates); len(called) > 0 {
+		candidates = called
+	}
 	if len(candidates) == 0 {
 		return fmt.Errorf("%s needs a replica on a worker node, and %s has none", r.plan.Spec.Kind, r.scene.Workload.Ref())
 	}
 	r.Target = candidates[max(index, 0)%len(candidates)]
 	return nil
+}
+
+// calledLately returns the pods that the tier before them uses. One that keeps its connections may keep to a few.
+func (r *Run) calledLately(pods []*lines.Pod) (called []*lines.Pod) {
+	const lately = 2000
+	if w := r.scene.Spec.Workload; w != nil && w.Via != "" {
+		r.scene.View.Read(func(state *observed.State) {
+			called = only(pods, func(pod *lines.Pod) bool { return state.Called[pod.IP] > state.Latest-lately })
+		})
+	}
+	return called
 }
 
 func (r *Run) chooseDying() {
@@ -70,9 +87,9 @@ func (r *Run) chooseDying() {
 	switch {
 	case r.does(faults.OpDelete, faults.Target):
 		r.Dying = []*lines.Pod{r.Target}
-	case r.does(faults.OpEvict, faults.Node):
-		r.Dying = on(r.Target.Node, r.replicas)
-	case r.does(faults.OpRoll, faults.Replicas), r.does(faults.OpExec, faults.Replicas):
+	case r.does(faults.OpExec, faults.Replicas):
+		r.Dying = r.system
+	case r.does(faults.OpRoll, faults.Replicas):
 		r.Dying = r.replicas
 	}
 }
@@ -103,6 +120,16 @@ func only(pods []*lines.Pod, wanted func(*lines.Pod) bool) []*lines.Pod {
 func on(node string, pods []*lines.Pod) []*lines.Pod {
 	return only(pods, func(pod *lines.Pod) bool { return pod.Node == node })
 }
+
+func withUID(pods []*lines.Pod, uid string) *lines.Pod {
+	if i := slices.IndexFunc(pods, func(pod *lines.Pod) bool { return pod.UID == uid }); i >= 0 {
+		return pods[i]
+	}
+	return nil
+}
+
+// before returns a pod as it was at rest, or nil if it is new.
+func (r *Run) before(pod *lines.Pod) *lines.Pod { return withUID(r.system, pod.UID) }
 
 func namesOf(pods []*lines.Pod) string {
 	names := make([]string, len(pods))

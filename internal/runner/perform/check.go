@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,6 +39,9 @@ func (f *Fault) checkWorkers(ctx context.Context) error {
 		f.workers = append(f.workers, node.Name)
 	}
 	slices.Sort(f.workers)
+	if node := f.plan.Spec.Node; node != "" && !slices.Contains(f.workers, node) {
+		return fmt.Errorf("%q is no worker node: choose from %s", node, strings.Join(f.workers, ", "))
+	}
 	if needed := f.plan.Spec.Needs().Workers; len(f.workers) < needed {
 		return fmt.Errorf(`it needs %d worker nodes and the cluster has %d: create one with "kubectl lab up --workers %[1]d"`, needed, len(f.workers))
 	}

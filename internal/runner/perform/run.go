@@ -23,13 +23,17 @@ type Run struct {
 	// Paused and Needs are for the record's Opening.
 	Paused string
 	Needs  []string
-	// Dying are the replicas that the fault deletes.
+	// Dying are the pods of the system that the fault deletes or, if it is a command, may.
 	Dying []*lines.Pod
+	// Drain and Outside are for the record's Closing.
+	Drain   *record.Drain
+	Outside []string
 	// ReplicasAfter is the count at which the workload comes to rest between Strike and Restore.
 	ReplicasAfter int
 
-	// replicas are as they were at rest.
-	replicas []*lines.Pod
+	// system has every pod that is watched, and replicas the workload's, as they were at rest.
+	system, replicas []*lines.Pod
+	release          release
 	// dependencyPods and rolled are those that the latest scaling or roll is to remove.
 	dependencyPods, rolled []*lines.Pod
 	// duration is that of the cycle under way.

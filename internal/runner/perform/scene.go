@@ -45,6 +45,8 @@ type Scene struct {
 	Say func(string)
 	// Command is nil unless the plan runs one.
 	Command Command
+	// Home is the namespace that the user works in.
+	Home string
 	// Patience bounds each wait for the cluster, such as for a pod to go or a rollout to end.
 	Patience time.Duration
 	// Stillness ends the wait for a rollout sooner, once it is stuck.

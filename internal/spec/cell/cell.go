@@ -72,7 +72,8 @@ type Cluster struct {
 // Workload names the user's own workload.
 type Workload struct {
 	// Ref is TYPE/NAME: a controller, such as a Deployment, or a Service.
-	Ref       string `json:"ref"`
+	// It may be empty if Via is set and the fault hits the whole system.
+	Ref       string `json:"ref,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	// Manifests are files or folders to apply first.
 	Manifests []string `json:"manifests,omitempty"`

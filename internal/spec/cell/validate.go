@@ -47,7 +47,7 @@ func (s Spec) validate(f field) {
 	case s.Server != nil:
 		s.Server.validate(f.at("server"))
 	case s.Workload != nil:
-		s.Workload.validate(f.at("workload"))
+		s.Workload.validate(f.at("workload"), s.Traits().HitsSystem())
 		s.validateVia(f.at("workload.via"))
 	default:
 		f.wrong("there is nothing to test: add server or workload")
@@ -117,8 +117,8 @@ func (p Probe) validate(f field) {
 	f.at("timeout").wholeSeconds(p.Timeout, Second)
 }
 
-func (w Workload) validate(f field) {
-	if !validRef.MatchString(w.Ref) {
+func (w Workload) validate(f field, hitsSystem bool) {
+	if entryAlone := w.Ref == "" && w.Via != "" && hitsSystem; !entryAlone && !validRef.MatchString(w.Ref) {
 		f.at("ref").wrong("%q is not TYPE/NAME, such as deploy/shop", w.Ref)
 	}
 	f.at("warmup").duration(w.Warmup, 0)

@@ -113,6 +113,8 @@ var descriptions = map[string]string{
 	"faults.Spec.serves":        "Fail only the readiness check, and go on answering.",
 	"faults.Spec.to":            "The replica count after a scale-in.",
 	"faults.Spec.busyProxy":     "Make kube-proxy sync just before the fault, which then waits out minSyncPeriod.",
+	"faults.Spec.wholeNode":     "Evict every pod that kubectl drain would, in any namespace.",
+	"faults.Spec.node":          "The worker to drain. The default is each in turn.",
 	"faults.Spec.close":         "Close the idle clients' connections, which leaves an ambient mesh's tunnels unused.",
 	"faults.Spec.account":       "The service account that the policy denies. The default is the clients' own.",
 	"faults.Spec.deadline":      "How long a deleted ztunnel serves its open connections.",

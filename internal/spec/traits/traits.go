@@ -120,6 +120,9 @@ func (f Fault) Autoscales() bool { return f.Does(faults.OpLoad) }
 // RunsCommand reports whether the fault is a command of the user's, which the lab can neither undo nor repeat at will.
 func (f Fault) RunsCommand() bool { return f.Does(faults.OpExec) }
 
+// HitsSystem reports whether the fault may hit any workload behind the entry, so that none need be named.
+func (f Fault) HitsSystem() bool { return f.RunsCommand() || f.On == faults.Tenants }
+
 // LosesNode reports whether the target's node is cut off, so that it hears of nothing.
 func (f Fault) LosesNode() bool { return f.Does(faults.OpIsolate) }
 

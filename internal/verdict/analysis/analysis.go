@@ -138,7 +138,8 @@ func (a *Analyzer) Result() *Result {
 	r.Verdict = judge.Decide(a.header, assessments)
 	r.WentWrong = judge.WentWrong(a.header, assessments)
 	r.Calibration = judge.Calibrate(a.header, assessments)
-	r.Warnings = append([]string{}, slices.Concat(judge.Warnings(a.header, assessments), a.summary.Warnings(), r.untried())...)
+	r.Warnings = append([]string{}, slices.Concat(judge.Warnings(a.header, assessments), a.summary.Warnings(), r.untried(), r.leftOut())...)
+	r.judgeDrains()
 	return r
 }
 

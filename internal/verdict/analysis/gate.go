@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
@@ -34,13 +35,27 @@ func Gate(results []*Result) {
 		case !tested:
 			v.Decision, v.Why = judge.Void, "The gate cannot pass, because no cell tests requests in flight. Add a graceful fault, such as rolling-update."
 		case r.stopsPods():
-			v.Why += " The work in flight was finished."
+			v.Why += r.finished()
 		}
 	}
 }
 
 func (r *Result) stopsPods() bool {
 	return traits.Of(r.Header.Cell.Spec.Fault).Graceful
+}
+
+// finished says what the gate saw of the work in flight.
+func (r *Result) finished() (text string) {
+	var unheld []string
+	for _, run := range r.Runs {
+		if unheld = append(unheld, run.inFlight.unheld...); run.inFlight.finished {
+			text = " The work in flight was finished."
+		}
+	}
+	if slices.Sort(unheld); len(unheld) > 0 {
+		text += fmt.Sprintf(" No request can be held open on %s, so the gate checked only for an exit within the grace.", strings.Join(slices.Compact(unheld), ", "))
+	}
+	return text
 }
 
 func (r *Result) dropped() string {
@@ -72,7 +87,7 @@ func (r *Result) untested() string {
 		switch {
 		case !run.Counted() && run.inFlight.dropped != "":
 			return "in a run that is not counted " + run.inFlight.dropped
-		case run.Counted() && r.stopsPods() && (run.inFlight.untested != "" || !run.inFlight.finished):
+		case run.Counted() && r.stopsPods() && (run.inFlight.untested != "" || !run.inFlight.finished && run.inFlight.unheld == nil):
 			return fmt.Sprintf("in run %d %s", run.Number, cmp.Or(run.inFlight.untested, "no request in flight was tested. Only those of your own workload are."))
 		}
 	}

@@ -12,15 +12,17 @@ import (
 type inFlight struct {
 	finished          bool
 	dropped, untested string
+	// unheld names the pods of which only the exit could be checked.
+	unheld []string
 }
 
 func inFlightOf(run *history.History) (found inFlight) {
 	if !run.Fault.Graceful || run.Header.Cell.Spec.Workload == nil {
 		return found
 	}
-	for _, p := range run.Subject.Pods {
+	for _, p := range run.Pods {
 		switch pod, killed := p.Name, p.App.SaidKilled || history.Happened(p.App.Kills.Next(run.Start)); {
-		case !p.Replica || !history.Happened(min(p.Deleted, p.Gone)):
+		case !stoppedIn(run, p):
 		// A server that runs on until SIGKILL answers the held request, and still cuts whatever it has at the end.
 		case killed && p.App.Ignored:
 			found.dropped = cmp.Or(found.dropped, fmt.Sprintf(
@@ -28,6 +30,8 @@ func inFlightOf(run *history.History) (found inFlight) {
 		case killed:
 			found.dropped = cmp.Or(found.dropped, fmt.Sprintf(
 				"pod %s was killed at the end of its grace, which cuts any request in flight. Make it exit once it has drained, or lengthen the grace.", pod))
+		case p.Held == nil && p.Workload != nil && p.Workload.Settings.Unheld && (p.Workload != run.Subject || run.Via() != ""):
+			found.unheld = append(found.unheld, pod)
 		case run.Header.Subject.Streams: // the run's evidence shows that one ended
 			found.finished = true
 		case p.Held == nil:
@@ -47,4 +51,11 @@ func inFlightOf(run *history.History) (found inFlight) {
 		}
 	}
 	return found
+}
+
+// stoppedIn reports whether a pod that served when the run began, in any workload of the system, was deleted during it.
+func stoppedIn(run *history.History, p *history.Pod) bool {
+	stopped := min(p.Deleted, p.Gone)
+	other := p.Workload != nil && p.Workload != run.Subject && !p.IsNew() && stopped >= run.Start
+	return (p.Replica || other || p.Held != nil) && history.Happened(stopped)
 }

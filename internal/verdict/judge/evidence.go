@@ -145,6 +145,9 @@ func (s *Search) clientNodes() []string {
 
 func inspectRules(s *Search) finding {
 	p := s.header.Cell.Spec.Expect
+	if ip := s.header.Subject.ClusterIP; s.run.Via() != "" && s.header.System != nil && (ip == "" || ip == "None") {
+		return finding{} // its callers dial the pods, so no node has rules for it
+	}
 	// Where a node's rules are written only when they change, silence means little unless they had to.
 	if !s.header.Policy.ChangesOnly || p.Kind == cell.Removal || p.Kind == cell.Leaves || s.Origin() != nil || len(s.service.Slices) > 0 {
 		blind := slices.DeleteFunc(s.clientNodes(), func(node string) bool {

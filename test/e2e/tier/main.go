@@ -84,7 +84,11 @@ func (f *fate) call(client *http.Client, callee string) (ok bool) {
 
 // write sends a datagram, which is no hop.
 func (f *fate) write() {
-	if conn, err := net.Dial("udp", net.JoinHostPort(os.Getenv("FATES_SERVICE_HOST"), logPort)); err == nil {
+	collector := os.Getenv("FATES_SERVICE_HOST")
+	if collector == "" {
+		return
+	}
+	if conn, err := net.Dial("udp", net.JoinHostPort(collector, logPort)); err == nil {
 		_ = json.NewEncoder(conn).Encode(f)
 		_ = conn.Close()
 	}
