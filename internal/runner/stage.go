@@ -207,14 +207,14 @@ func (s *stage) find(ctx context.Context) (route *entrypoint.Route, err error) {
 		return nil, err
 	}
 	s.home, want.Namespace = installed.Namespace, installed.Namespace
-	if want, err = Complete(ctx, s.session.cluster, want, s.cell.Spec.Clients); err != nil {
+	if err := s.readPayload(ctx, s.home); err != nil {
+		return nil, err
+	}
+	if want, err = Complete(ctx, s.session.cluster, want, s.routedAs()); err != nil {
 		return nil, err
 	}
 	s.cell.Spec.Workload = &want
 	if err := s.resolve(ctx, want); err != nil {
-		return nil, err
-	}
-	if err := s.readPayload(ctx, s.workload.Namespace); err != nil {
 		return nil, err
 	}
 	if want.Via == "" {
