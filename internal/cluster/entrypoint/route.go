@@ -98,7 +98,7 @@ func (f Finder) choose(rules []rule, clients cell.Clients) (*Route, error) {
 	if clients.Path == "/" && clients.Protocol != cell.GRPC && strings.HasPrefix(best.path, "/") && !strings.ContainsAny(best.path, `*([{$^|\ `) {
 		route.Path = best.path
 	}
-	if host != "" && covers(best.host, host) {
+	if host := hostHeader(clients.Headers); host != "" && covers(best.host, host) {
 		route.Host = host
 	}
 	return route, nil
