@@ -2,6 +2,7 @@ package tui
 
 import (
 	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
@@ -32,6 +33,9 @@ func badgeOf(c *live.Cell) badge {
 		return badge{"… running", timeline.Faint, 4}
 	}
 	b := badges[c.Verdict.Decision]
+	if excuse := phrase.Excuse(&c.Result); excuse != "" {
+		b = badge{"holds, loss " + excuse, timeline.Accent, b.rank + 0.5}
+	}
 	if c.Growing() {
 		b.text += " so far"
 	}

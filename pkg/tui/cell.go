@@ -9,7 +9,9 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/diagram"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
@@ -66,6 +68,9 @@ func (v *cellView) view(t theme, p page, width, height int) []string {
 
 func (t theme) page(c *live.Cell, selected, width int) page {
 	p := page{lines: paragraph("", c.Why(), width)}
+	if system := t.system(c, width); system != nil {
+		p.lines = slices.Concat(p.lines, []string{""}, system)
+	}
 	if len(c.Runs) > 0 {
 		p.lines = append(p.lines, "")
 		t.listRuns(&p, c, selected, width)
@@ -85,7 +90,24 @@ func (t theme) page(c *live.Cell, selected, width int) page {
 		}
 		p.lines = append(p.lines, paragraph(t.tones[timeline.Warn].paint("Warning: "), warning, width)...)
 	}
+	if c.Header != nil {
+		p.lines = append(p.lines, "")
+		for _, fact := range phrase.Tested(&c.Result) {
+			p.lines = append(p.lines, paragraph(t.faint.paint(fact.Label+": "), fact.Text, width)...)
+		}
+	}
 	return p
+}
+
+// system draws who calls whom, with the hops that broke in red.
+func (t theme) system(c *live.Cell, width int) (rows []string) {
+	if c.Header == nil {
+		return nil
+	}
+	for _, row := range diagram.Of(c.Header, c.Causes).Lines(width - 2) {
+		rows = append(rows, "  "+diagram.Marks.ReplaceAllStringFunc(row, t.tones[timeline.Bad].paint))
+	}
+	return rows
 }
 
 func (t theme) causeLines(heading string, cause explain.Cause, width int) []string {

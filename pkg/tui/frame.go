@@ -9,9 +9,11 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
 // roomyHeight is the height from which a blank line sets the heading off from the body.
@@ -130,7 +132,11 @@ func (m *model) status() string {
 	case doing != "":
 		return spread(m.tones[timeline.Accent].paint(m.spinner.View())+" "+safetext.Line(doing), right, m.width)
 	case m.screen == tableScreen:
-		return m.faint.paint(words.Plural(len(m.cells), "cell")+": ") + m.tally()
+		results := make([]*analysis.Result, len(m.cells))
+		for i, c := range m.cells {
+			results[i] = &c.Result
+		}
+		return m.faint.paint(words.Plural(len(results), phrase.Noun(results...))+": ") + m.tally()
 	case c.Header == nil:
 		return m.faint.say(c.Path)
 	case c.Died():

@@ -35,13 +35,13 @@ const (
 )
 
 var columns = []column{
-	{title: "CELL", text: (*live.Cell).Name, narrowest: 14},
+	{title: "NAME", text: (*live.Cell).Name, narrowest: 14},
 	{title: "FAULT", text: ofRead(func(c *live.Cell) string { return c.Header.Cell.Spec.Fault.Kind }), narrowest: 8},
 	{title: "DATAPLANE", text: ofRead(func(c *live.Cell) string { return c.Header.Cluster.Dataplane }), narrowest: 8},
-	{title: "PREDICTION", text: ofRead(predictionOf), narrowest: 8},
+	{title: "EXPECTED", text: ofRead(predictionOf), narrowest: 8},
 	{title: "VERDICT", text: func(c *live.Cell) string { return badgeOf(c).text }, rank: func(c *live.Cell) float64 { return badgeOf(c).rank }},
 	{title: "RUNS", text: ofRead((*live.Cell).RunCount), rank: func(c *live.Cell) float64 { return float64(c.Verdict.Counted) }},
-	{title: "MEDIAN", text: (*live.Cell).MedianText, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Value })},
+	{title: "MEDIAN", text: (*live.Cell).MedianWithUnit, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Value })},
 	{title: "INTERVAL", text: (*live.Cell).IntervalText, rank: ofMedian(func(c *live.Cell) float64 { return c.Median.Hi - c.Median.Lo })},
 }
 

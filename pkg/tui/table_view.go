@@ -90,7 +90,7 @@ func (t *table) view(th theme, cells []*live.Cell, width, height int) []string {
 	rows, l := t.rows(cells), t.layout(cells, width-2)
 	out := []string{"  " + th.faint.paint(l.line(func(i, width int) string { return pad(t.title(i, width), width) }))}
 	if len(rows) == 0 {
-		return append(out, "", "  No cell matches the filter. Esc clears it.")
+		return append(out, "", "  Nothing matches the filter. Esc clears it.")
 	}
 	at, room := t.cursor(rows), tableRoom(len(rows), height)
 	top := scrolled(t.top, at, len(rows), room)
@@ -121,6 +121,7 @@ func (t *table) view(th theme, cells []*live.Cell, width, height int) []string {
 func (t theme) preview(c *live.Cell, width int) []string {
 	about := dotted(columns[faultColumn].text(c), columns[dataplaneColumn].text(c), columns[predictionColumn].text(c), c.Path)
 	out := slices.Concat([]string{"  " + t.strong.say(c.Name()) + "  " + t.faint.say(about)}, paragraph("  ", c.Why(), width))
+	out = append(out, t.system(c, width)...)
 	for _, cause := range c.Causes {
 		out = append(out, paragraph(fmt.Sprintf("  Cause (%s): ", words.Decimal(float64(cause.Failures))), cause.Summary+".", width)...)
 	}

@@ -118,7 +118,7 @@ func TestEveryWayOutRestoresTheTerminal(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := onTerminal(t, "browse", dir)
-			s.sees("3 cells", "\x1b[32m2 holds")
+			s.sees("3 cells", "\x1b[32m1 holds", "\x1b[36m1 holds, loss as predicted")
 			quit(s)
 			s.ends(1)
 		})

@@ -44,11 +44,11 @@ func folder(t *testing.T) string {
 
 func TestTheTableSortsAndFilters(t *testing.T) {
 	u := start(t, browsing, live.Open(folder(t)), 120, 24)
-	u.sees("3 cells: 1 fails · 2 holds", "CELL FAULT DATAPLANE PREDICTION VERDICT RUNS MEDIAN INTERVAL",
-		"› cart pod-deletion iptables none ✓ holds 3 0 0–0", "shop pod-deletion iptables none ✗ fails 3+1 void 7 4–9", "window")
+	u.sees("3 cells: 1 fails · 1 holds · 1 holds, loss as predicted", "NAME FAULT DATAPLANE EXPECTED VERDICT RUNS MEDIAN INTERVAL",
+		"› cart pod-deletion iptables none ✓ holds 3 0 failed 0–0", "shop pod-deletion iptables none ✗ fails 3+1 void 7 failed 4–9", "window")
 	u.presses("sssss").sees("VERDICT↑", "shop pod", "› cart pod", "window pod")
 	u.presses("ssS").sees("MEDIAN↓", "shop pod", "window pod", "cart pod")
-	u.presses("/", "hold wiq").sees("No cell matches")
+	u.presses("/", "hold wiq").sees("Nothing matches")
 	u.presses("backspace", "enter").sees("› window", "!cart", "!shop")
 	u.presses("esc").sees("shop pod", "› window pod", "cart pod")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cellfile"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
 func newCell(name string) *cobra.Command {
@@ -28,7 +29,7 @@ only a digest of each request header, body and query: comments name those to fil
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			result, err := single(cmd, paths[0])
+			result, err := single(cmd, paths[0], analysis.Options{})
 			if err != nil {
 				return err
 			}

@@ -14,13 +14,12 @@ import (
 )
 
 func newCompare(name string) *cobra.Command {
-	format, formats := report.Table, []string{string(report.Table), string(report.JSON), string(report.Markdown)}
+	format, formats := report.Table, []string{string(report.Table), string(report.JSON), string(report.Markdown), string(report.HTML)}
 	cmd := &cobra.Command{
 		Use:   "compare BEFORE AFTER",
 		Short: "Show what changed between two records",
-		Long: `Compare the runs of two records. For each measure it shows both medians with their
-intervals, and the Hodges-Lehmann shift if a Mann-Whitney test finds one; ~ means no
-detectable difference. It then lists the settings that differ between the cells and clusters.
+		Long: `Compare the runs of two records: how many requests failed before and after, whether that
+could be luck, and how many runs would settle it. It then lists the settings that differ.
 
 Choose the number of runs first: running again until a difference shows will find one
 that is not there. The exit status is 0 whatever the verdicts, or 3 if a record has no
@@ -36,8 +35,8 @@ run that counts.`,
 			if !slices.Contains(formats, string(format)) {
 				return fmt.Errorf("the format of a comparison must be one of %s", strings.Join(formats, ", "))
 			}
-			before, beforeErr := single(cmd, paths[0])
-			after, afterErr := single(cmd, paths[1])
+			before, beforeErr := single(cmd, paths[0], format.Options())
+			after, afterErr := single(cmd, paths[1], format.Options())
 			if err := cmp.Or(beforeErr, afterErr); err != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ func TestTheExampleRecordsSayWhatTheirReadmeDoes(t *testing.T) {
 		status int
 		texts  []string
 	}{
-		"app-stall.jsonl.zst":             {0, []string{"2,714 of 8,898 requests failed", "median 6.305 s", "Cause (2,714): the pod was stalled"}},
+		"app-stall.jsonl.zst":             {0, []string{"2,714 of 8,898 requests failed", "median 6.3 s", "Cause (2,714): the pod was stalled"}},
 		"autoscale.jsonl.zst":             {0, []string{"None of 10,897 requests failed", "autoscaler wants 3", "3 replicas ready", "load dropped", "1 replica ready"}},
 		"cache-sharded.jsonl.zst":         {0, []string{"lost 102 of 300 keys", "Of 1,536 reads, 398 missed", "pool lab-worker "}},
 		"headless-grpc.jsonl.zst":         {1, []string{"3,488 of 4,649 requests failed", "Cause (3,488): every address that the client had from DNS"}},

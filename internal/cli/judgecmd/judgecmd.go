@@ -145,8 +145,8 @@ func judgePaths(cmd *cobra.Command, paths []string, options analysis.Options, sh
 }
 
 // single analyses a path that must hold exactly one record.
-func single(cmd *cobra.Command, path string) (*analysis.Result, error) {
-	batch, err := analyse(cmd, []string{path}, analysis.Options{})
+func single(cmd *cobra.Command, path string, options analysis.Options) (*analysis.Result, error) {
+	batch, err := analyse(cmd, []string{path}, options)
 	switch {
 	case err != nil:
 		return nil, err

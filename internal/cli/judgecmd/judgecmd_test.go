@@ -111,15 +111,15 @@ func TestBadUsageIsExplained(t *testing.T) {
 	inFolderOfRecords(t)
 	sample.Must(t, os.Mkdir("empty", 0o777))
 	for line, want := range map[string]string{
-		"":                                      "name a record",
-		"-o xml holds.jsonl":                    "one of table, json, markdown, junit, html",
-		"empty":                                 "empty: the folder holds no record",
-		"-":                                     "standard input: the file is empty",
-		"compare holds.jsonl":                   "name two records",
-		"compare -o html holds.jsonl bad.jsonl": "one of table, json, markdown",
-		"compare holds.jsonl bad.jsonl":         "bad.jsonl: line 1",
-		"cell":                                  "name one record",
-		"cell absent":                           "absent: no such file",
+		"":                                       "name a record",
+		"-o xml holds.jsonl":                     "one of table, json, markdown, junit, html",
+		"empty":                                  "empty: the folder holds no record",
+		"-":                                      "standard input: the file is empty",
+		"compare holds.jsonl":                    "name two records",
+		"compare -o junit holds.jsonl bad.jsonl": "one of table, json, markdown, html",
+		"compare holds.jsonl bad.jsonl":          "bad.jsonl: line 1",
+		"cell":                                   "name one record",
+		"cell absent":                            "absent: no such file",
 	} {
 		labjudge(t, nil, strings.Fields(line)...).gives(2).complains(want)
 	}

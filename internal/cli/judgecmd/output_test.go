@@ -25,7 +25,7 @@ func TestTable(t *testing.T) {
 			"cart pod-deletion iptables holds 2 0 of 800 0 failed requests 0 to 0 (50%) "+
 			"shop pod-deletion iptables fails 2 (+1 void) 11 of 800 5.5 failed requests 4 to 7 (50%) "+
 			"mail pod-deletion iptables void 1 (+2 void) 0 of 400 0 failed requests - An interval of 95% needs 6 runs.",
-		"shop · fails.jsonl FAILS: Expected no failed request, but 11 failed. Cause (11):",
+		"shop · fails.jsonl FAILS: 11 of 800 requests failed (1%) during pod-deletion of the built-in server. Cause (11):",
 		"Warning: Not counted (run 3): the cluster never came to rest.", "3 cells: 1 holds, 1 fails, 1 void.")
 	labjudge(t, recordOf(t, sample.Header("cart"), 0, 0, 0, 0, 0, 0), "-").gives(0, "0 to 0 (97%) cart")
 }
@@ -71,12 +71,12 @@ func TestMarkdown(t *testing.T) {
 	labjudge(t, nil, "-o", "markdown", "fails.jsonl", "bad.jsonl").gives(2,
 		"| Cell | Dataplane | Fault | Prediction | Verdict | Runs | Median | Interval | Failed requests | |---|---|---|---|---|---|---|---|---| "+
 			"| shop | iptables | pod-deletion | no failed request | fails | 2 (+1 void) | 5.5 failed requests | 4 to 7 (50%) | 11 of 800 |",
-		"### shop **fails**: Expected no failed request, but 11 failed. - Cause (11):", "- Evidence:", "- Fix:", "- **Not judged**: bad.jsonl: line 1")
+		"### shop **fails**: 11 of 800 requests failed (1%) during pod-deletion of the built-in server. - Cause (11):", "- Evidence:", "- Fix:", "- **Not judged**: bad.jsonl: line 1")
 }
 
 // The reference's own report takes the upper of two middle runs.
 func TestTheReferencesMedianColumnIsKept(t *testing.T) {
-	labjudge(t, nil, "../../record/testdata/reference-2.json").gives(0, "holds 2 3 of 9 2 failed requests")
+	labjudge(t, nil, "../../record/testdata/reference-2.json").gives(0, "holds 2 3 of 9, as predicted 2 failed requests")
 }
 
 func TestTheReferencesClusterIsToldThoughItFollowsTheRuns(t *testing.T) {
@@ -110,7 +110,7 @@ func TestJUnit(t *testing.T) {
 	for _, c := range suites.Cases {
 		got += fmt.Sprintf("; %s %s %s %.11q", c.Name, c.Time, c.Children[0].XMLName.Local, c.Children[0].Message)
 	}
-	if want := `4 1 1; cart 8.000 system-out ""; shop 12.000 failure "Expected no"; mail 12.000 skipped "void: Only "; bad.jsonl 0 error "line 1, col"`; got != want {
+	if want := `4 1 1; cart 8.000 system-out ""; shop 12.000 failure "11 of 800 r"; mail 12.000 skipped "void: Only "; bad.jsonl 0 error "line 1, col"`; got != want {
 		t.Errorf(" got %s\nwant %s", got, want)
 	}
 }
@@ -145,7 +145,7 @@ func TestARecordsTextStaysText(t *testing.T) {
 	write(t, "plain.jsonl", recordOf(t, sample.Header("shop"), 0))
 	for _, line := range []string{
 		"-", "explain -", "cell -", "-o json -", "-o junit -", "-o html -", "-o markdown -",
-		"compare - plain.jsonl", "compare -o json - plain.jsonl", "compare -o markdown - plain.jsonl",
+		"compare - plain.jsonl", "compare -o json - plain.jsonl", "compare -o markdown - plain.jsonl", "compare -o html - plain.jsonl",
 	} {
 		o := labjudge(t, data, strings.Fields(line)...)
 		if o.isSafeOnATerminal(); o.status == 2 || !strings.Contains(o.out, "2J") {

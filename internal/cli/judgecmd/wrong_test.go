@@ -19,6 +19,7 @@ func TestRecordsThatOnceGotAWrongVerdict(t *testing.T) {
 		"silent-clients":     {3, "early, which could hide failures", "HOLDS"},
 		"run0-six-times":     {3, "it is a copy of run 1", "97%"},
 		"cut-in-failing-run": {1, "71 failed in run 4", "HOLDS"},
+		"outcome-status-503": {1, "4 failed in run 1", "HOLDS"},
 		"hog-false-fail":     {3, "control plane was starved of CPU", "restart"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
@@ -78,7 +80,7 @@ func (c *Cell) Why() string {
 	case c.Undecided():
 		return "Expected: " + judge.Claim(c.Header.Cell.Spec.Expect) + "."
 	}
-	return c.Verdict.Why
+	return phrase.Answer(&c.Result)
 }
 
 // RunCount is the counted runs: with those planned while the record grows, and with any void ones.
@@ -106,7 +108,15 @@ func (c *Cell) MedianText() string {
 	if c.Verdict.Median == nil {
 		return ""
 	}
-	return judge.Quantity{Value: brief(c.Median.Value), Unit: c.Verdict.Median.Unit}.Number()
+	return phrase.Number(c.Median.Value, c.Verdict.Median.Unit)
+}
+
+// MedianWithUnit is MedianText with the noun of a count, for a table that mixes units.
+func (c *Cell) MedianWithUnit() string {
+	if c.Verdict.Median == nil {
+		return ""
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(phrase.Quantity(c.Median.Value, c.Verdict.Median.Unit), " requests"), " request")
 }
 
 // IntervalText is the interval of the median. One value has none.
@@ -114,18 +124,7 @@ func (c *Cell) IntervalText() string {
 	if c.Median.Confidence == 0 {
 		return ""
 	}
-	return words.Decimal(brief(c.Median.Lo)) + "–" + words.Decimal(brief(c.Median.Hi))
-}
-
-// brief drops the decimals that a glance does not need.
-func brief(x float64) float64 {
-	scale := 1000.0
-	if x >= 10 {
-		scale = 10
-	} else if x >= 1 {
-		scale = 100
-	}
-	return math.Round(x*scale) / scale
+	return words.Decimal(phrase.Round(c.Median.Lo)) + "–" + words.Decimal(phrase.Round(c.Median.Hi))
 }
 
 // IntervalPhrase is the interval with the confidence that it reaches.

@@ -2,13 +2,15 @@ package report
 
 import (
 	"cmp"
-	_ "embed" // for the page's template and style
+	"embed"
 	"fmt"
 	"html/template"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/diagram"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
@@ -20,27 +22,24 @@ import (
 const HTML Format = "html"
 
 var (
-	//go:embed html.tmpl
-	htmlTemplate string
+	//go:embed *.tmpl
+	htmlTemplates embed.FS
 	//go:embed html.css
 	htmlStyle string
 )
 
-type htmlPage struct {
-	Title  string
-	Style  template.CSS
-	Cells  []htmlCell
-	Errors []*analysis.FileError
-}
-
 type htmlCell struct {
 	*analysis.Result
-	Name, Fault, Claim, RunCount, MedianText, Interval string
-	// Findings are the sentences about the failed requests.
-	Findings     []string
-	Distribution *drawing
-	Timelines    []htmlRun
-	MeasuredOn   [][]string
+	Name, Fault, Claim, RunCount, Failed, MedianText, Interval string
+	// Decision stands on a badge of the class Tone.
+	Decision, Tone     string
+	Answer, Spread     string
+	System             diagram.Diagram
+	Next               *phrase.Step
+	Tested, MeasuredOn []phrase.Fact
+	Spreads            [][]string
+	Distribution       *drawing
+	Timelines          []htmlRun
 }
 
 type htmlRun struct {
@@ -55,37 +54,72 @@ type htmlRun struct {
 
 type htmlEvent struct{ Time, Lane, Detail string }
 
-func writeHTML(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
-	funcs := template.FuncMap{"text": safetext.Line, "short": safetext.Short, "plural": words.Plural[int], "sentence": fullStop}
-	page := htmlPage{Title: strings.TrimSuffix(tally(results), ": "), Style: template.CSS(htmlStyle), Errors: errs}
-	if len(results) == 1 {
-		page.Title = results[0].Name
+// renderHTML writes the page that a template of that name makes of some data.
+func renderHTML(out io.Writer, name string, data any) error {
+	funcs := template.FuncMap{
+		"text": safetext.Line, "plural": words.Plural[int], "sentence": fullStop, "split": splitCommand,
+		"style": func() template.CSS { return template.CSS(htmlStyle) },
 	}
+	return template.Must(template.New("").Funcs(funcs).ParseFS(htmlTemplates, "*.tmpl")).ExecuteTemplate(out, name, data)
+}
+
+// splitCommand sets apart the command with which some advice ends, if it does.
+func splitCommand(advice string) phrase.Step {
+	if prose, command, found := strings.Cut(advice, ": kubectl "); found {
+		return phrase.Step{What: prose + ":", Command: "kubectl " + command}
+	}
+	return phrase.Step{What: fullStop(advice)}
+}
+
+func writeHTML(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
+	title := strings.TrimSuffix(tally(results), ": ")
+	if len(results) == 1 {
+		title = results[0].Name
+	}
+	return renderHTML(out, "results", struct {
+		Title, Noun string
+		Cells       []htmlCell
+		Errors      []*analysis.FileError
+	}{title, capital(phrase.Noun(results...)), htmlCells(results), errs})
+}
+
+func compareAsHTML(out io.Writer, c analysis.Comparison, told comparison) error {
+	return renderHTML(out, "comparison", struct {
+		comparison
+		Title string
+		Cells []htmlCell
+	}{told, "Before and after", []htmlCell{htmlCellOf(c.Before, "Before: "+c.Before.Name), htmlCellOf(c.After, "After: "+c.After.Name)}})
+}
+
+func htmlCells(results []*analysis.Result) (cells []htmlCell) {
 	names := analysis.DistinctNames(results)
 	for _, r := range results {
-		page.Cells = append(page.Cells, htmlCellOf(r, names[r]))
+		cells = append(cells, htmlCellOf(r, names[r]))
 	}
-	return template.Must(template.New("page").Funcs(funcs).Parse(htmlTemplate)).Execute(out, page)
+	return cells
 }
 
 func htmlCellOf(r *analysis.Result, name string) htmlCell {
 	c := htmlCell{
 		Result: r, Name: name, Fault: faultColumn(r), Claim: judge.Claim(r.Header.Cell.Spec.Expect), RunCount: runsColumn(r.Verdict),
-		MeasuredOn: measuredOn(r.Header),
+		Failed: count(r.Failures) + " of " + count(r.Requests), Decision: phrase.Decision(r), Tone: string(r.Verdict.Decision),
+		Answer: phrase.Answer(r), Spread: phrase.Runs(r), System: diagram.Of(r.Header, r.Causes), Next: phrase.Next(r),
+	}
+	if phrase.Excuse(r) != "" {
+		c.Tone = "lossy"
+	}
+	c.Tested = append(phrase.Tested(r), phrase.Fact{Label: "Expected", Text: words.Sentence(c.Claim)})
+	for _, row := range measuredOn(r.Header) {
+		c.MeasuredOn = append(c.MeasuredOn, phrase.Fact{Label: capital(row[0]), Text: row[1]})
+	}
+	if r.Calibration != nil {
+		c.Spreads = calibrationRows(r.Calibration)
 	}
 	c.MedianText, c.Interval = medianColumns(r)
 	if r.Verdict.Median != nil {
 		c.Distribution = new(drawDistribution(r))
 	}
 	typical := r.Typical()
-	if typical != nil {
-		var p page
-		var text strings.Builder
-		p.failures(r)
-		_ = p.writeTo(&text) // a Builder takes everything
-		c.Findings = strings.Split(strings.TrimSpace(text.String()), "\n")
-		c.Findings = append(c.Findings, r.Shutdown.Notes()...)
-	}
 	for i := range r.Runs {
 		run := htmlRunOf(r, &r.Runs[i])
 		run.Shown = &r.Runs[i] == typical
@@ -160,12 +194,12 @@ func drawDistribution(r *analysis.Result) drawing {
 		d.text("faint", 0, 14, "shaded: predicted")
 	}
 	for _, value := range scale.Marks {
-		d.gridLine(plotX(scale.Span, value), number(value, measure.Unit))
+		d.gridLine(plotX(scale.Span, value), judge.Quantity{Value: value, Unit: measure.Unit}.Number())
 	}
 	d.title(rulerHeight+dot, words.Plural(len(d.Dots), "run"))
 	d.title(y, "median"+labelled(", %s interval", strings.TrimPrefix(percent(median.Confidence), "0%")))
 	lo, hi := plotX(scale.Span, median.Lo), plotX(scale.Span, median.Hi)
 	d.Paths = append(d.Paths, svgPath{Class: "interval", D: fmt.Sprintf("M%d %dv10m0-5H%dm0-5v10", lo, y-5, hi)})
-	d.Dots = append(d.Dots, svgDot{"median", number(median.Value, measure.Unit) + " (" + longInterval(*median, measure.Unit) + ")", plotX(scale.Span, median.Value), y})
+	d.Dots = append(d.Dots, svgDot{"median", phrase.Number(median.Value, measure.Unit) + " (" + longInterval(*median, measure.Unit) + ")", plotX(scale.Span, median.Value), y})
 	return d
 }

@@ -11,7 +11,6 @@ import (
 
 // The layout of a drawing, in its own units.
 const (
-	svgWidth    = 1000
 	plotLeft    = 200
 	plotWidth   = 780
 	rulerHeight = 26
@@ -123,7 +122,7 @@ func (d *drawing) lane(t *timeline.Timeline, lane *timeline.Lane, span timeline.
 		d.Dots = append(d.Dots, svgDot{"event", t.Offset(step.T) + " " + step.Detail, at, y})
 		// A label that would cover the one before it is put after it, as long as that is near its dot.
 		start, width := max(at-3, free), int(letterWidth*float64(len([]rune(step.Label))))
-		if start = min(start, svgWidth-width); start >= free && start-at < 160 {
+		if start = min(start, plotLeft+plotWidth-width); start >= free && start-at < 160 {
 			d.text("label", start, y-8, step.Label)
 			free = start + width + 6
 		}

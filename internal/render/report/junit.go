@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
@@ -48,7 +49,7 @@ func writeJUnit(out io.Writer, results []*analysis.Result, errs []*analysis.File
 	for _, r := range results {
 		var story page
 		story.story(r)
-		story.verdict(r)
+		story.ending(r)
 		var milliseconds float64
 		for _, run := range r.Runs {
 			milliseconds += max(0, run.Closing.End-run.Opening.Start)
@@ -57,7 +58,7 @@ func writeJUnit(out io.Writer, results []*analysis.Result, errs []*analysis.File
 			Name: safetext.Line(names[r]), Class: name + "." + safetext.Line(r.Header.Cell.Spec.Fault.Kind),
 			File: safetext.Line(r.File), Time: fmt.Sprintf("%.3f", milliseconds/1000),
 		}
-		decision, why := string(r.Verdict.Decision), safetext.Line(r.Verdict.Why)
+		decision, why := string(r.Verdict.Decision), safetext.Line(phrase.Answer(r))
 		switch r.Status() {
 		case analysis.StatusFails:
 			suite.Failures++

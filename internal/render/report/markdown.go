@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
@@ -36,13 +37,13 @@ func (p *page) markdownTable(rows [][]string) {
 }
 
 func writeMarkdown(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
-	rows := [][]string{{"Cell", "Dataplane", "Fault", "Prediction", "Verdict", "Runs", "Median", "Interval", "Failed requests"}}
+	rows := [][]string{{capital(phrase.Noun(results...)), "Dataplane", "Fault", "Prediction", "Verdict", "Runs", "Median", "Interval", "Failed requests"}}
 	names := analysis.DistinctNames(results)
 	for _, r := range results {
 		median, interval := medianColumns(r)
 		rows = append(rows, []string{
 			names[r], r.Header.Cluster.Dataplane, faultColumn(r), judge.Claim(r.Header.Cell.Spec.Expect), string(r.Verdict.Decision),
-			runsColumn(r.Verdict), median, interval, count(r.Failures) + " of " + count(r.Requests),
+			runsColumn(r.Verdict), median, interval, failedColumn(r),
 		})
 	}
 	p := page{verbatim: true}
@@ -60,10 +61,14 @@ func writeMarkdown(out io.Writer, results []*analysis.Result, errs []*analysis.F
 		}
 		p.line("### %s", markdown(names[r]))
 		p.gap()
-		p.line("**%s**: %s", r.Verdict.Decision, markdown(r.Verdict.Why))
+		p.line("**%s**: %s", phrase.Decision(r), markdown(phrase.Answer(r)))
 		p.gap()
+		p.system(r) // its indent makes it a block of code
 		for _, note := range append(notes(r, true), r.Shutdown.Notes()...) {
 			p.line("- %s", markdown(note))
+		}
+		for _, fact := range phrase.Tested(r) {
+			p.line("- %s: %s", fact.Label, markdown(fact.Text))
 		}
 		if r.Calibration != nil {
 			p.markdownTable(calibrationRows(r.Calibration))

@@ -31,6 +31,15 @@ func (p *page) gap() {
 	}
 }
 
+// table is columns whose first row is their heading.
+func (p *page) table(indent string, rows [][]string) {
+	heading := make([]string, len(rows[0]))
+	for i, text := range rows[0] {
+		heading[i] = strings.ToUpper(text)
+	}
+	p.columns(indent, append([][]string{heading}, rows[1:]...))
+}
+
 // columns aligns rows by the width that their text takes on a terminal.
 func (p *page) columns(indent string, rows [][]string) {
 	const widest = 100 // one long cell must not pad every row
@@ -69,7 +78,7 @@ func wrap(text string, width int) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		body := strings.Trim(line, " \n")
-		if runewidth.StringWidth(line) <= width || strings.Contains(body, "  ") || !strings.Contains(body, " ") {
+		if runewidth.StringWidth(line) <= width || strings.Contains(body, "  ") || !strings.Contains(body, " ") || strings.HasPrefix(body, "kubectl ") {
 			out.WriteString(line)
 			continue
 		}

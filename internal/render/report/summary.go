@@ -5,121 +5,99 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
-	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/diagram"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
-	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
 )
 
-// Summary tells one cell in a few lines: what failed, a typical run, the causes and the verdict.
+// Summary tells one result: the answer, the causes with their fixes, a typical run, what was tested and what to do next.
 func Summary(out io.Writer, r *analysis.Result) error {
 	var p page
 	p.story(r)
-	p.verdict(r)
+	p.ending(r)
 	return p.writeTo(out)
 }
 
-func (p *page) story(r *analysis.Result) {
-	cluster, typical := r.Header.Cluster, r.Typical()
-	if r.Verdict.Overruled {
-		p.line("%s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
-		p.gap()
-	}
-	clients := ""
-	if typical != nil && len(typical.Opening.Clients) > 0 {
-		clients = words.Plural(len(typical.Opening.Clients), "client")
-	}
-	runs := words.Plural(r.Verdict.Counted, "run") + labelled(" (+%d void)", r.Verdict.Voided)
-	p.line("%s", words.Join(" · ", runs, clients, routedBy(r.Header), labelled("%s mesh", cluster.Mesh), cluster.Context))
+func headline(r *analysis.Result) string {
+	return strings.ToUpper(string(r.Verdict.Decision)) + labelled(", loss %s", phrase.Excuse(r)) + ": " + phrase.Answer(r)
+}
 
+func (p *page) story(r *analysis.Result) {
+	typical := r.Typical()
+	p.line("%s", headline(r))
 	if typical != nil {
-		p.gap()
-		p.failures(r)
+		if spread := phrase.Runs(r); spread != "" {
+			p.line("%s", spread)
+		}
 		if median, measure := r.Median(), r.Measure(); median != nil && measure.Name != "failed requests" {
-			p.line("%s: median %s (%s).", capital(measure.Name), number(median.Value, measure.Unit), longInterval(*median, measure.Unit))
+			p.line("%s: median %s (%s).", capital(measure.Name), phrase.Number(median.Value, measure.Unit), longInterval(*median, measure.Unit))
+		}
+		if which := r.WhichFailed(); which != "" {
+			p.line("%s", which)
 		}
 		p.cache(r, typical)
-		if len(typical.Timeline) > 0 {
-			p.gap()
-			p.line("Run %d:", typical.Number)
-			for _, row := range typical.Timeline {
-				p.line("%s", row)
-			}
+	}
+	p.gap()
+	p.system(r)
+	p.calibration("", r.Calibration)
+	p.findings(r, typical)
+	if typical != nil && len(typical.Timeline) > 0 {
+		p.gap()
+		p.line("Run %d:", typical.Number)
+		for _, row := range typical.Timeline {
+			p.line("%s", row)
 		}
 	}
 	p.gap()
-	p.calibration("", r.Calibration)
-	p.findings(r, typical)
+	p.tested("", r)
 }
 
-// routedBy names what picked the pods.
-func routedBy(header *record.Header) string {
-	switch clients := header.Cell.Spec.Clients; {
-	case clients.DNS:
-		return "round robin over DNS"
-	case clients.Route != nil:
-		return clients.Route.Kind() + " by the clients"
+// system draws who calls whom, with the hops that broke.
+func (p *page) system(r *analysis.Result) {
+	const width = 76
+	if rows := diagram.Of(r.Header, r.Causes).Lines(width); rows != nil {
+		p.gap()
+		for _, row := range rows {
+			p.line("    %s", row)
+		}
+		p.gap()
 	}
-	return header.Cluster.Dataplane
+}
+
+func (p *page) tested(indent string, r *analysis.Result) {
+	for _, fact := range phrase.Tested(r) {
+		p.line("%s%s: %s", indent, fact.Label, fact.Text)
+	}
 }
 
 // findings sets each cause apart, and after them what has not hurt yet.
 func (p *page) findings(r *analysis.Result, typical *analysis.Run) {
-	// The evidence is that of the run in the timeline, so that their numbers agree.
-	told := *r
-	told.Causes = slices.Clone(r.Causes)
-	if typical != nil {
-		for _, own := range typical.Explanation.Causes {
-			if i := slices.IndexFunc(told.Causes, func(c explain.Cause) bool { return c.Name == own.Name }); i >= 0 {
-				told.Causes[i].Evidence = own.Evidence
+	for _, cause := range r.Causes {
+		// The evidence is that of the run in the timeline, so that their numbers agree.
+		if typical != nil {
+			if i := slices.IndexFunc(typical.Explanation.Causes, func(c explain.Cause) bool { return c.Name == cause.Name }); i >= 0 {
+				cause.Evidence = typical.Explanation.Causes[i].Evidence
 			}
 		}
-	}
-	said := notes(&told, true)
-	causes := len(said) - len(r.Warnings)
-	for _, note := range said[:causes] {
-		if strings.HasPrefix(note, "Cause") {
-			p.gap()
+		p.gap()
+		for _, note := range causeNotes(cause, true) {
+			p.line("%s", note)
 		}
-		p.line("%s", note)
 	}
 	p.gap()
-	for _, note := range slices.Concat(r.Shutdown.Notes(), said[causes:]) {
+	for _, note := range r.Shutdown.Notes() {
 		p.line("%s", note)
 	}
-}
-
-func (p *page) failures(r *analysis.Result) {
-	counts, runs := r.FailuresByRun(), r.Verdict.Counted
-	if r.Failures == 0 {
-		const goal = 0.1
-		p.line("None of %s failed, in %s.", words.Plural(r.Requests, "request"), words.Plural(runs, "run"))
-		if !r.Clean() {
-			return
-		}
-		bound := stats.FailureBound(runs, judge.Confidence)
-		more := ""
-		if bound > goal {
-			more = fmt.Sprintf("; %d clean runs would bring it to %s", stats.RunsForBound(goal, judge.Confidence), percent(goal))
-		}
-		p.line("With %s confidence, at most %.0f%% of such runs lose a request%s.", percent(judge.Confidence), math.Ceil(100*bound-1e-9), more)
-		return
+	for _, warning := range r.Warnings {
+		p.line("Warning: %s", warning)
 	}
-	hit := 0
-	for _, failures := range counts {
-		if failures > 0 {
-			hit++
-		}
-	}
-	median := stats.Median(counts, judge.Confidence)
-	p.line("%s of %s failed, in %d of %s: median %s a run (%s).", count(r.Failures), words.Plural(r.Requests, "request"),
-		hit, words.Plural(runs, "run"), words.Decimal(median.Value), longInterval(median, judge.Requests))
 }
 
 // cache totals the reads of memcached clients, and says where the keys of the typical run were at its end.
@@ -140,16 +118,19 @@ func (p *page) cache(r *analysis.Result, typical *analysis.Run) {
 	p.line("Run %d lost %s of %s, and left %s.", typical.Number, count(last.Lost), words.Plural(last.Keys, "key"), strings.Join(held, ", "))
 }
 
-func (p *page) verdict(r *analysis.Result) {
-	p.gap()
-	p.line("%s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
+func (p *page) ending(r *analysis.Result) {
 	if r.File != "" && r.File != analysis.Stdin {
 		p.line("Record: %s", r.File)
+	}
+	if next := phrase.Next(r); next != nil {
+		p.gap()
+		p.line("Next, %s:", next.What)
+		p.line("  %s", next.Command)
 	}
 }
 
 func calibrationRows(spreads *judge.Spreads) [][]string {
-	rows := [][]string{{"TIME UNTIL", "SAMPLES", "MIN", "MEDIAN", "P99", "MAX"}}
+	rows := [][]string{{"Time until", "Samples", "Min", "Median", "P99", "Max"}}
 	add := func(name string, s *judge.Spread) {
 		if s != nil {
 			rows = append(rows, []string{name, count(s.Count), s.Min.String(), s.Median.String(), s.P99.String(), s.Max.String()})
@@ -167,7 +148,7 @@ func calibrationRows(spreads *judge.Spreads) [][]string {
 
 func (p *page) calibration(indent string, spreads *judge.Spreads) {
 	if spreads != nil {
-		p.columns(indent, calibrationRows(spreads))
+		p.table(indent, calibrationRows(spreads))
 		p.gap()
 	}
 }
@@ -177,27 +158,28 @@ func Explain(out io.Writer, results []*analysis.Result) error {
 	var p page
 	for _, r := range results {
 		p.gap()
-		p.line("%s", words.Join(" · ", r.Name, faultColumn(r)))
+		p.line("%s", r.Name)
 		p.story(r)
 
 		p.gap()
 		expect := r.Header.Cell.Spec.Expect
 		p.line("Expected: %s.", judge.Claim(expect))
-		if expect.Why != "" {
+		if expect.Why != "" && (expect.Kind != cell.Measured || !phrase.Own(r.Header)) {
 			p.line("Because: %s", fullStop(expect.Why))
 		}
 		p.gap()
-		p.columns("  ", runRows(r))
+		p.table("  ", runRows(r))
 		p.gap()
 		p.line("Measured on:")
 		p.columns("  ", measuredOn(r.Header))
-		p.verdict(r)
+		p.gap()
+		p.ending(r)
 	}
 	return p.writeTo(out)
 }
 
 func runRows(r *analysis.Result) [][]string {
-	rows := [][]string{{"RUN", "FAILED", "RESULT", "WHY"}}
+	rows := [][]string{{"Run", "Failed", "Result", "Why"}}
 	for _, run := range r.Runs {
 		name, result, why := fmt.Sprint(run.Number), "void", run.Void
 		switch {

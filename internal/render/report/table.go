@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"io"
 	"slices"
-	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/stats"
 )
@@ -18,13 +19,13 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 		p.skipped(errs)
 		return p.writeTo(out)
 	}
-	rows := [][]string{{"CELL", "FAULT", "DATAPLANE", "VERDICT", "RUNS", "FAILED", "MEDIAN", "INTERVAL"}}
+	rows := [][]string{{phrase.Noun(results...), "Fault", "Dataplane", "Verdict", "Runs", "Failed", "Median", "Interval"}}
 	names := analysis.DistinctNames(results)
 	for _, r := range results {
 		median, interval := medianColumns(r)
 		rows = append(rows, []string{
 			names[r], faultColumn(r), r.Header.Cluster.Dataplane, string(r.Verdict.Decision), runsColumn(r.Verdict),
-			count(r.Failures) + " of " + count(r.Requests), cmp.Or(median, "-"), cmp.Or(interval, "-"),
+			failedColumn(r), cmp.Or(median, "-"), cmp.Or(interval, "-"),
 		})
 	}
 	for _, r := range results {
@@ -33,7 +34,7 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 			p.gap()
 		}
 	}
-	p.columns("", rows)
+	p.table("", rows)
 	p.runsNeeded(results)
 	p.skipped(errs)
 	for _, r := range results {
@@ -42,11 +43,13 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 		}
 		p.gap()
 		p.line("%s", words.Join(" · ", r.Name, r.File))
-		p.line("  %s: %s", strings.ToUpper(string(r.Verdict.Decision)), r.Verdict.Why)
+		p.line("  %s", headline(r))
+		p.system(r)
 		for _, note := range notes(r, false) {
 			p.line("  %s", note)
 		}
 		p.calibration("  ", r.Calibration)
+		p.tested("  ", r)
 	}
 	if len(results) > 1 {
 		p.gap()
@@ -63,9 +66,9 @@ func (p *page) runsNeeded(results []*analysis.Result) {
 	}
 }
 
-// needsWords reports whether a cell's row leaves something unsaid.
+// needsWords reports whether a cell's row leaves something unsaid. For a user's own system, that is at least what was tested.
 func needsWords(r *analysis.Result) bool {
-	return r.Status() != analysis.StatusOK || len(r.Warnings) > 0 || r.Verdict.Decision == judge.Calibration
+	return r.Status() != analysis.StatusOK || len(r.Warnings) > 0 || r.Verdict.Decision == judge.Calibration || phrase.Own(r.Header)
 }
 
 // notes returns a cell's causes with their fixes, and then its warnings.
@@ -75,16 +78,21 @@ func notes(r *analysis.Result, withEvidence bool) []string {
 		said = append(said, which)
 	}
 	for _, cause := range r.Causes {
-		said = append(said, "Cause ("+count(cause.Failures)+"): "+fullStop(cause.Summary))
-		if withEvidence && cause.Evidence != "" {
-			said = append(said, "Evidence: "+fullStop(cause.Evidence))
-		}
-		if cause.Fix != "" {
-			said = append(said, "Fix: "+fullStop(cause.Fix))
-		}
+		said = append(said, causeNotes(cause, withEvidence)...)
 	}
 	for _, warning := range r.Warnings {
 		said = append(said, "Warning: "+warning)
+	}
+	return said
+}
+
+func causeNotes(cause explain.Cause, withEvidence bool) []string {
+	said := []string{"Cause (" + count(cause.Failures) + ")" + ": " + fullStop(cause.Summary)}
+	if withEvidence && cause.Evidence != "" {
+		said = append(said, "Evidence: "+fullStop(cause.Evidence))
+	}
+	if cause.Fix != "" {
+		said = append(said, "Fix: "+fullStop(cause.Fix))
 	}
 	return said
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
@@ -17,12 +18,8 @@ func count(n int) string { return words.Decimal(float64(n)) }
 // percent never rounds up to a certainty that was not reached.
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", min(99, math.Round(100*share))) }
 
-func number(value float64, unit judge.Unit) string {
-	return judge.Quantity{Value: value, Unit: unit}.Number()
-}
-
 func bounds(e stats.Estimate, unit judge.Unit) string {
-	return words.Decimal(e.Lo) + " to " + number(e.Hi, unit)
+	return words.Decimal(phrase.Round(e.Lo)) + " to " + phrase.Number(e.Hi, unit)
 }
 
 // shortInterval is an interval for a table. One value has none.
@@ -53,16 +50,20 @@ func medianColumns(r *analysis.Result) (median, interval string) {
 	}
 	unit := r.Verdict.Median.Unit
 	switch {
+	case !r.Header.Policy.UpperMedian:
+		median = phrase.Quantity(r.Verdict.Median.Value, unit)
 	case unit != judge.Requests:
 		median = r.Verdict.Median.String()
-	case r.Header.Policy.UpperMedian:
+	default:
 		// The reference's own report has the upper median of all failures, worded thus.
 		failures := slices.Sorted(slices.Values(r.FailuresByRun()))
 		return fmt.Sprintf("%.0f failed requests", failures[len(failures)/2]), shortInterval(stats.Median(failures, judge.Confidence), unit)
-	default:
-		median = strings.Replace(r.Verdict.Median.String(), " ", " failed ", 1)
 	}
 	return median, shortInterval(*r.Median(), unit)
+}
+
+func failedColumn(r *analysis.Result) string {
+	return count(r.Failures) + " of " + count(r.Requests) + labelled(", %s", phrase.Excuse(r))
 }
 
 func faultColumn(r *analysis.Result) string {
@@ -109,5 +110,5 @@ func tally(results []*analysis.Result) string {
 	for _, decision := range []judge.Decision{judge.Holds, judge.Fails, judge.Extend, judge.Void, judge.Measured, judge.Calibration} {
 		parts = append(parts, labelled("%d "+string(decision), counts[decision]))
 	}
-	return words.Plural(len(results), "cell") + ": " + words.Join(", ", parts...)
+	return words.Plural(len(results), phrase.Noun(results...)) + ": " + words.Join(", ", parts...)
 }

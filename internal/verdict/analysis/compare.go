@@ -105,6 +105,22 @@ func Compare(before, after *Result) Comparison {
 	return c
 }
 
+// MostRunsToSettle is how far RunsToSettle looks.
+const MostRunsToSettle = 30
+
+// RunsToSettle returns how many runs a side would show a change in the failed requests,
+// if the runs to come repeated those so far. It is 0 if not even MostRunsToSettle would.
+func (c Comparison) RunsToSettle() int {
+	before, after := c.Before.FailuresByRun(), c.After.FailuresByRun()
+	extend := func(runs []float64, n int) []float64 { return slices.Repeat(runs, n/len(runs)+1)[:max(n, len(runs))] }
+	for n := min(len(before), len(after)) + 1; n > 1 && n <= MostRunsToSettle; n++ {
+		if stats.Compare(extend(before, n), extend(after, n), judge.Confidence).P <= 1-judge.Confidence {
+			return n
+		}
+	}
+	return 0
+}
+
 func (m metric) values(r *Result) []float64 {
 	var values []float64
 	for i := range r.Verdict.Checks {

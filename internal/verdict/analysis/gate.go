@@ -33,7 +33,7 @@ func Gate(results []*Result) {
 		case untested != "":
 			v.Decision, v.Why = judge.Void, "The gate cannot pass, because "+untested
 		case !tested:
-			v.Decision, v.Why = judge.Void, "The gate cannot pass, because no cell tests requests in flight. Add a graceful fault, such as rolling-update."
+			v.Decision, v.Why = judge.Void, "The gate cannot pass, because nothing tested requests in flight. Add a graceful fault, such as rolling-update."
 		case r.stopsPods():
 			v.Why += r.finished()
 		}
@@ -71,7 +71,7 @@ func (r *Result) untested() string {
 	spec := &r.Header.Cell.Spec
 	switch {
 	case r.Verdict.Decision != judge.Holds:
-		return "the cell has no expectation. Give it one, with --max-failures or expect."
+		return "the test has no expectation. Give it one, with --max-failures or expect."
 	case r.Verdict.Counted < spec.Runs:
 		return fmt.Sprintf("only %d of %d planned runs can be counted.", r.Verdict.Counted, spec.Runs)
 	}

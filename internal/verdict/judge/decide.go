@@ -49,6 +49,10 @@ func Decide(header *record.Header, runs []Assessment) Verdict {
 	v.Decision, v.Why = decide(header, runs, &v)
 	if decision, why := overrule(header, runs, &v); why != "" {
 		v.Decision, v.Why, v.Overruled = decision, why, true
+	} else if p := header.Cell.Spec.Expect; p.Kind == cell.None && p.Outcomes == nil {
+		if total, allowed := excess(p, v.Checks); v.Decision == Holds || v.Decision == Fails && total > allowed {
+			v.Plain = v.Why
+		}
 	}
 	return v
 }

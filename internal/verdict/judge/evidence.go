@@ -206,12 +206,18 @@ func inspectWatch(s *Search) finding {
 // Warnings says where the evidence for a cell's verdict is thin, a sentence each.
 func Warnings(header *record.Header, runs []Assessment) []string {
 	var said []string
-	where, counted := map[string][]int{}, 0
+	where, details, counted := map[string][]int{}, map[string][]string{}, 0
 	note := func(number int, text string) {
-		if where[text] == nil {
-			said = append(said, text)
+		// Reasons that differ only in the figures after a colon are told once.
+		parts := strings.SplitN(text, ": ", 3)
+		key := parts[0] + ": " + parts[1]
+		if where[key] == nil {
+			said = append(said, key)
 		}
-		where[text] = append(where[text], number)
+		if len(parts) == 3 && !slices.Contains(details[key], parts[2]) {
+			details[key] = append(details[key], parts[2])
+		}
+		where[key] = append(where[key], number)
 	}
 	warmups := 0
 	for i, number := range Numbers(runs) {
@@ -235,6 +241,11 @@ func Warnings(header *record.Header, runs []Assessment) []string {
 	}
 	for _, text := range said {
 		label, reason, _ := strings.Cut(text, ": ")
+		if detail := details[text]; len(detail) > 1 {
+			reason += ": for example, " + detail[0]
+		} else if len(detail) == 1 {
+			reason += ": " + detail[0]
+		}
 		warnings = append(warnings, words.Sentence(fmt.Sprintf("%s (%s): %s", label, runList(where[text]), reason)))
 	}
 	if hidden, labsOwn := Uncounted(runs); hidden > 0 {

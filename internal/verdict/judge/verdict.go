@@ -33,6 +33,8 @@ type Verdict struct {
 	Checks []Check `json:"checks"`
 	// Overruled says that the decision comes of something that the checks' figures do not show, so Why must be told first.
 	Overruled bool `json:"-"`
+	// Plain is the judge's Why if that only counts the failed requests, which a report may do in its own words.
+	Plain string `json:"-"`
 }
 
 // Values returns the main values of the checks that have one.
