@@ -41,6 +41,9 @@ type Options struct {
 	Command perform.Command
 	// AwaitQuiet makes each run wait a while for a host that is not busy.
 	AwaitQuiet bool
+	// Keep leaves the clients of a user's workload running, until Close, for the next cell that has Keep.
+	// If that cell sends the same requests to the same entry, it also takes over the control and the system.
+	Keep bool
 	// Analysis says what the result must keep.
 	Analysis analysis.Options
 	// Recording, if it is set, is called once the record exists.
@@ -196,7 +199,7 @@ func (e *Experiment) Step(ctx context.Context) error {
 	began := time.Now()
 	t := &trial{Experiment: e}
 	run, err := t.run(ctx)
-	if err != nil {
+	if e.proven = e.proven && err == nil && run.Unrecovered == nil; err != nil {
 		return errors.Join(err, t.restore(ctx))
 	}
 	e.lastRun = run

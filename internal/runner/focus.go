@@ -28,8 +28,7 @@ func (s *stage) focus(ctx context.Context, underFault bool) error {
 		return nil
 	} else if other != nil {
 		other.blur()
-		// A client that is lost sends nothing, and its own stage replaces it.
-		_, _ = callEach(ctx, lostAfter, other.clients.conns(), wire.Pause, func(string) wire.None { return wire.None{} })
+		other.pause(ctx)
 	}
 	// Stop the old watches first, so that none of their lines reaches this view.
 	if err := session.watch(ctx, nil, wire.Service{}); err != nil {

@@ -54,6 +54,8 @@ type Session struct {
 	progress func(string)
 	// deafen ends the listening for an interrupt.
 	deafen func()
+	// kept is the stage whose clients wait for the next, or nil.
+	kept *stage
 	// focus is the stage whose Service the agents and the watcher follow.
 	focus atomic.Pointer[stage]
 }
@@ -166,10 +168,11 @@ func (s *Session) Close() error {
 	ctx, cancel := context.WithTimeout(wait.Narrated(context.Background(), s.progress), cleanupLimit)
 	defer cancel()
 	defer wait.Begin(ctx, cleanupLimit, "some changes are not undone yet").End()
+	err := s.dropKept(ctx)
 	if s.system != nil {
 		s.system.Close()
 	}
-	return s.claim.Release(ctx)
+	return errors.Join(err, s.claim.Release(ctx))
 }
 
 // now reads the cluster's clock.

@@ -43,6 +43,8 @@ type stage struct {
 	system     *topology.System
 	discovered bool
 	members    []*workload.Workload
+	// proven says that the traffic has passed a control, and inherited that an earlier stage's stands for this one's.
+	proven, inherited bool
 	// hops is nil while the agents follow none.
 	hops    atomic.Pointer[hopsPlan]
 	clients fleet
@@ -105,6 +107,31 @@ func (s *stage) deploy(ctx context.Context) (err error) {
 	if err := s.chooseMesh(ctx); err != nil {
 		return err
 	}
+	earlier, err := s.takeOver(ctx)
+	if err != nil {
+		return err
+	}
+	if earlier != nil {
+		err = s.chooseWay(ctx, route)
+	} else {
+		err = s.build(ctx, route)
+	}
+	if err != nil {
+		return err
+	}
+	if s.traits.RunsCommand() {
+		if err := s.session.cluster.Apply(ctx, labparts.Keeper(s.namespace.name, s.session.image)); err != nil {
+			return err
+		}
+	}
+	if err := s.awaitWorkloads(ctx); err != nil {
+		return err
+	}
+	return s.inheritSystem(ctx, earlier)
+}
+
+// build makes the lab's namespace and what runs in it.
+func (s *stage) build(ctx context.Context, route *entrypoint.Route) error {
 	if err := s.namespace.create(ctx, s.mesh); err != nil {
 		return err
 	}
@@ -122,26 +149,12 @@ func (s *stage) deploy(ctx context.Context) (err error) {
 	if !s.builtIn() {
 		s.report(fmt.Sprintf("starting the clients for %s, through %s", s.workload.Ref(), s.course.name))
 	}
-	if err := s.startClients(ctx); err != nil {
-		return err
-	}
-	if s.traits.RunsCommand() {
-		if err := s.session.cluster.Apply(ctx, labparts.Keeper(s.namespace.name, s.session.image)); err != nil {
-			return err
-		}
-	}
-	if err := s.awaitWorkloads(ctx); err != nil {
-		return err
-	}
-	return s.findSystem(ctx, topology.Traffic{})
+	return s.startClients(ctx)
 }
 
 func (s *stage) learnPace(ctx context.Context) error {
 	var all []corev1.Pod
-	for _, w := range []*workload.Workload{s.workload, s.dependency} {
-		if w == nil {
-			continue
-		}
+	for _, w := range s.named() {
 		pods, err := w.Pods(ctx, s.session.cluster.Client)
 		if err != nil {
 			return err
@@ -228,7 +241,7 @@ func (s *stage) find(ctx context.Context) (route *entrypoint.Route, err error) {
 	return route, s.awaitWorkloads(ctx)
 }
 
-// clear removes the clients and the built-in server, even after ctx has ended.
+// clear removes the clients and the built-in server, even after ctx has ended, unless the clients are to be kept.
 func (s *stage) clear(ctx context.Context) error {
 	interrupted := ctx.Err() != nil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
@@ -241,6 +254,9 @@ func (s *stage) clear(ctx context.Context) error {
 		_ = s.flushHandshakes(quick)                    // or they expire in two minutes
 		_ = s.session.watch(quick, nil, wire.Service{}) // the agents also stop by themselves
 		cancel()
+	}
+	if s.options.Keep && !s.builtIn() && !interrupted && len(s.clients) > 0 {
+		return s.keep(ctx)
 	}
 	s.clients.close()
 	if s.namespace.name == "" {

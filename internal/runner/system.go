@@ -48,7 +48,11 @@ func (s *Session) Discover(ctx context.Context, c cell.Cell, options Options) (*
 }
 
 // survey runs the control, and finds the system from it.
-func (s *stage) survey(ctx context.Context) error {
+func (s *stage) survey(ctx context.Context) (err error) {
+	defer func() { s.proven = err == nil }()
+	if s.inherited {
+		return errors.Join(s.way.learn(ctx), s.awaitMembers(ctx))
+	}
 	if err := (control{s}).run(ctx); err != nil || s.builtIn() || s.discovered {
 		return err
 	}
@@ -60,12 +64,16 @@ func (s *stage) findSystem(ctx context.Context, traffic topology.Traffic) (err e
 	if s.builtIn() {
 		return nil
 	}
-	named := []*workload.Workload{s.workload}
-	if s.dependency != nil {
-		named = append(named, s.dependency)
-	}
-	s.system, err = topology.Discover(ctx, s.session.cluster.Client, s.course.entry, named, traffic)
+	s.system, err = topology.Discover(ctx, s.session.cluster.Client, s.course.entry, s.named(), traffic)
 	return err
+}
+
+// named lists the workloads that the cell names.
+func (s *stage) named() []*workload.Workload {
+	if s.dependency == nil {
+		return []*workload.Workload{s.workload}
+	}
+	return []*workload.Workload{s.workload, s.dependency}
 }
 
 // discover widens what is observed to all that the traffic so far has reached.

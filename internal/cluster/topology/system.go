@@ -27,6 +27,8 @@ type System struct {
 	Frontends []Frontend
 	// Addresses are those of every pod that ran when the system was found, in it or not, but for the nodes' own.
 	Addresses []netip.Addr
+
+	traced []*edge
 }
 
 // Discover finds the system from some traffic. With none, it finds what is known beforehand. The named workloads are members as they are.
@@ -35,13 +37,39 @@ func Discover(ctx context.Context, client kubernetes.Interface, entry Frontend, 
 	if err != nil {
 		return nil, err
 	}
+	return a.build(ctx, client, entry, named, a.trace(entry, traffic), len(traffic.Requests))
+}
+
+// Again returns a system with the same hops, other named workloads, and the settings and addresses of now.
+func (s *System) Again(ctx context.Context, client kubernetes.Interface, entry Frontend, named []*workload.Workload) (*System, error) {
+	a, err := survey(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	edges := make([]*edge, len(s.traced))
+	for i, old := range s.traced {
+		e := &edge{Hop: old.Hop, through: old.through, callee: old.callee}
+		if j := slices.IndexFunc(a.frontends, func(f Frontend) bool { return f.name() == e.through.name() && f.Port.Port == e.through.Port.Port }); j >= 0 {
+			e.through = a.frontends[j]
+		}
+		if j := slices.IndexFunc(a.pods, func(pod *corev1.Pod) bool {
+			return e.callee != nil && pod.DeletionTimestamp == nil && partyOf(pod) == partyOf(e.callee)
+		}); j >= 0 {
+			e.callee = a.pods[j]
+		}
+		edges[i] = e
+	}
+	return a.build(ctx, client, entry, named, edges, s.Record.Requests)
+}
+
+func (a *atlas) build(ctx context.Context, client kubernetes.Interface, entry Frontend, named []*workload.Workload, edges []*edge, requests int) (_ *System, err error) {
 	b := builder{atlas: a, client: client, named: named, controllers: map[string][]*workload.Controller{}}
-	b.Record.Entry, b.Record.Requests = entry.name(), len(traffic.Requests)
+	b.Record.Entry, b.Record.Requests, b.traced = entry.name(), requests, edges
 	for _, w := range named { // first, since a Service's endpoints are followed for one port
 		b.addFrontend(Frontend{w.Service, w.Port})
 	}
 	b.addFrontend(entry)
-	for _, e := range a.trace(entry, traffic) {
+	for _, e := range edges {
 		b.Record.Hops = append(b.Record.Hops, e.Hop)
 		if err := b.add(ctx, e.callee, e.Port, e.through); err != nil {
 			return nil, err

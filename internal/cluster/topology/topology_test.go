@@ -200,3 +200,19 @@ func TestAnEndedPodDoesNotClaimItsOldAddress(t *testing.T) {
 	c.calls("front", "api", 100, 1)
 	wantHops(t, c.discover(t), " > deploy/front:8080 shop/front 100", "deploy/front > deploy/api:8080 shop/api 100")
 }
+
+func TestAgainKeepsTheHopsAndReadsTheSettingsAnew(t *testing.T) {
+	c := newCluster("shop/front", "shop/api")
+	c.calls("front", "api", 100, 1)
+	first := c.discover(t)
+	c.eachPod("api", func(pod *corev1.Pod) { pod.Status.PodIPs[0].IP += "0" })
+	c.services["api"].Spec.PublishNotReadyAddresses = true
+	again, err := first.Again(t.Context(), fake.NewClientset(c.objects...), first.Frontends[0], nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantHops(t, again, " > deploy/front:8080 shop/front 100", "deploy/front > deploy/api:8080 shop/api 100")
+	if !again.Record.Services[1].PublishesUnready || !strings.Contains(fmt.Sprint(again.Addresses), "10.1.2.10") || !slices.Equal(workloadsOf(again), workloadsOf(first)) {
+		t.Errorf("got %+v and %v", again.Record, again.Addresses)
+	}
+}
