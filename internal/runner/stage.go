@@ -51,7 +51,7 @@ type stage struct {
 	mesh    membership
 	way     way
 	course  course
-	// pace is that of the workload and its dependency.
+	// pace is that of the slowest workload for which the runs wait.
 	pace workload.Pace
 	// performers are the clients as the fault knows them, by node. It shares the map, and so follows a replacement.
 	performers map[string]perform.Client
@@ -154,7 +154,7 @@ func (s *stage) build(ctx context.Context, route *entrypoint.Route) error {
 
 func (s *stage) learnPace(ctx context.Context) error {
 	var all []corev1.Pod
-	for _, w := range s.named() {
+	for _, w := range slices.Concat(s.named(), s.members) {
 		pods, err := w.Pods(ctx, s.session.cluster.Client)
 		if err != nil {
 			return err

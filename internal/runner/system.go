@@ -232,7 +232,7 @@ func (s *stage) awaitMembers(ctx context.Context) error {
 		}
 		return missing != ""
 	})
-	return nil
+	return s.learnPace(ctx)
 }
 
 func (r rest) missingMembers(state *observed.State, check func(*observed.State, *workload.Workload) string) string {
