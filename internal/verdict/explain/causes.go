@@ -77,7 +77,10 @@ func (c *cause) describe(f *failure) Cause {
 	if f.inferred && f.pod != nil {
 		evidence += ". The record does not name this request's pod, and shows no other reason in any pod that it could have reached"
 	}
-	return Cause{Name: c.name, Failures: 1, Summary: c.summary, Evidence: evidence, Fix: c.fix(f)}
+	return Cause{
+		Name: c.name, Failures: 1, Summary: c.summary, Evidence: evidence, Fix: c.fix(f),
+		Workload: f.Settings.Workload, Namespace: f.Settings.Namespace, Hop: Hop{Clients, f.Settings.Workload},
+	}
 }
 
 // diagnoses yields each failure of the run with its cause. The failure is valid until the next.

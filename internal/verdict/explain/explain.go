@@ -27,8 +27,24 @@ type Cause struct {
 	Summary string `json:"summary"`
 	// Evidence is a sentence with the measured numbers of one of the failures.
 	Evidence string `json:"evidence"`
-	Fix      string `json:"fix"`
+	// Fix has the words of the Remedies, of which the first is the main one.
+	Fix      string   `json:"fix"`
+	Remedies []Remedy `json:"remedies,omitempty"`
+	// Workload, such as deploy/api, is where the change belongs.
+	Workload  string `json:"workload,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	// Hop is the one that broke.
+	Hop Hop `json:"hop"`
 }
+
+// Hop names a caller and a callee. Each is a workload such as deploy/api, an address, or Clients.
+type Hop struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Clients is the caller of the first hop.
+const Clients = "clients"
 
 // Explanation is one run, explained. It keeps nothing of the run alive.
 type Explanation struct {
