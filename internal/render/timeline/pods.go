@@ -17,11 +17,14 @@ type life struct {
 	exists, ready, deleting, closed, signalled bool
 }
 
-// podLanes has a lane for the target and for each other pod of the workload to
+// podLanes has a lane for the target and for each other pod of the system or its Services to
 // which something happened, in the order in which things began to happen.
 func (s *scene) podLanes() []Lane {
 	var lanes []Lane
-	for _, p := range s.Subject.Pods {
+	for _, p := range s.Pods {
+		if p.Workload == nil && p.Ready == nil {
+			continue
+		}
 		l := life{lane: Lane{Kind: PodLane, Name: p.Name}, start: s.Start, pod: p, exists: p.Replica, ready: p.Replica}
 		if p.Replica {
 			l.lane.Initial = Up

@@ -7,17 +7,19 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 )
 
-// proxyLanes stand in for the nodes' rules when the clients go through a proxy. Only what
+// proxyLanes stand in for the nodes' rules when a proxy picks the pods. Only what
 // it sends shows its view: it has a pod from the first arrival, and a deleted one until the last.
-func (s *scene) proxyLanes() []Lane {
+func (s *scene) proxyLanes(w *history.Workload) []Lane {
 	type change struct {
 		t    float64
 		ip   string
 		adds bool
 	}
 	var changes []change
-	for _, p := range s.Subject.Pods {
-		if len(p.Arrivals) > 0 && !p.Replica {
+	for _, p := range w.Pods {
+		if !p.IsNew() {
+			changes = append(changes, change{-history.Never, p.IP, true})
+		} else if len(p.Arrivals) > 0 {
 			changes = append(changes, change{p.Arrivals[0], p.IP, true})
 		}
 		if last := p.Arrivals.Last(history.Never); history.Happened(p.Deleted) {
@@ -31,7 +33,7 @@ func (s *scene) proxyLanes() []Lane {
 		return nil
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.t, b.t), cmp.Compare(a.ip, b.ip)) })
-	routed := s.atRest()
+	routed := s.atRest(w.Service)
 	var routes []history.Route
 	for _, c := range changes {
 		if routed = without(routed, []string{c.ip}); c.adds {
@@ -39,5 +41,5 @@ func (s *scene) proxyLanes() []Lane {
 		}
 		routes = append(routes, history.Route{Sure: c.t, IPs: routed})
 	}
-	return []Lane{s.rulesLane("of the proxy", routes)}
+	return []Lane{s.rulesLane(w.Service, "of the proxy", routes)}
 }

@@ -14,18 +14,36 @@ import (
 const longName = 15
 
 // atRest is the routing of a run that has no snapshot: every replica.
-func (s *scene) atRest() []string {
+func (s *scene) atRest(service *history.Service) []string {
 	var ips []string
-	for _, replica := range s.Replicas {
-		ips = append(ips, replica.IP)
+	if service == s.Subject.Service {
+		for _, replica := range s.Replicas {
+			ips = append(ips, replica.IP)
+		}
 	}
 	return ips
 }
 
-func (s *scene) sliceLane() Lane {
-	lane := Lane{Kind: SliceLane, Initial: Up}
-	before := s.atRest()
-	for _, listing := range s.Subject.Service.Listings {
+// routingLanes follow the subject's Service, and each other of the system whose endpoints changed.
+func (s *scene) routingLanes() (lanes []Lane) {
+	var shown []*history.Service
+	for _, w := range s.Workloads {
+		if slice := s.sliceLane(w.Service); !slices.Contains(shown, w.Service) && (w == s.Subject || len(slice.Steps) > 0) {
+			shown, lanes = append(shown, w.Service), append(append(lanes, slice), s.rulesLanes(w)...)
+		}
+	}
+	for i := range lanes {
+		if len(shown) > 1 {
+			lanes[i].qualifier = " (" + lanes[i].service.Settings.Name + ")"
+		}
+	}
+	return lanes
+}
+
+func (s *scene) sliceLane(service *history.Service) Lane {
+	lane := Lane{Kind: SliceLane, Initial: Up, service: service}
+	before := s.atRest(service)
+	for _, listing := range service.Listings {
 		if step, changed := s.reroute(listing.Sure, before, listing.IPs); changed {
 			lane.add(s.Start, step)
 		}
@@ -34,25 +52,25 @@ func (s *scene) sliceLane() Lane {
 	return lane
 }
 
-// rulesLanes has a lane for whatever routed the requests from each node.
-func (s *scene) rulesLanes() (lanes []Lane) {
-	if s.Via() != "" {
-		return s.proxyLanes()
+// rulesLanes has a lane for whatever routed the requests to a workload from each node.
+func (s *scene) rulesLanes(w *history.Workload) (lanes []Lane) {
+	if s.Proxied(w) {
+		return s.proxyLanes(w)
 	}
-	routers := s.Subject.Service.Routers
+	routers := w.Service.Routers
 	for _, node := range slices.Sorted(maps.Keys(routers)) {
-		lanes = append(lanes, s.rulesLane(node, routers[node].Routes[1:]))
+		lanes = append(lanes, s.rulesLane(w.Service, node, routers[node].Routes[1:]))
 	}
 	return lanes
 }
 
 // rulesLane merges a node's changes with the EndpointSlice's, to tell when the node was behind.
-func (s *scene) rulesLane(node string, changes []history.Route) Lane {
-	lane := Lane{Kind: RulesLane, Name: node, Initial: Up}
-	if s.Header.Cell.Spec.Clients.Direct() {
+func (s *scene) rulesLane(service *history.Service, node string, changes []history.Route) Lane {
+	lane := Lane{Kind: RulesLane, Name: node, Initial: Up, service: service}
+	if s.Header.Cell.Spec.Clients.Direct() && service == s.Subject.Service {
 		lane.Kind = PoolLane
 	}
-	routed, listed, listings := s.atRest(), s.atRest(), s.Subject.Service.Listings
+	routed, listed, listings := s.atRest(service), s.atRest(service), service.Listings
 	// A node can hear of a new pod before the watcher does, so only a pod that was listed can be stale.
 	var dropped []string
 	for state := Up; len(changes)+len(listings) > 0; {
@@ -83,7 +101,7 @@ func (s *scene) rulesLane(node string, changes []history.Route) Lane {
 
 // reroute describes a change from one set of addresses to another.
 func (s *scene) reroute(t float64, before, after []string) (Step, bool) {
-	step := Step{T: t, State: Up, drops: without(before, after)}
+	step := Step{T: t, State: Up, drops: without(before, after), adds: without(after, before)}
 	if len(after) == 0 {
 		step.State = Down
 	}
@@ -104,7 +122,7 @@ func (s *scene) reroute(t float64, before, after []string) (Step, bool) {
 		}
 	}
 	describe("-", "dropped", step.drops)
-	describe("+", "added", without(after, before))
+	describe("+", "added", step.adds)
 	if len(labels) == 0 {
 		return step, false
 	}

@@ -32,7 +32,7 @@ type milestone struct {
 
 // Summary draws the few lines that tell a run at a glance: when a pod stopped
 // listening, when the EndpointSlice and each node dropped it, and which requests
-// failed. The pod is the one that was leaving at the first failure. The lines
+// failed. The pod is the one that the leading cause names, and a new one is shown starting. The lines
 // are at most width columns wide, and nil if nothing happened.
 func Summary(run *history.History, width int) []string {
 	s := New(run).story()
@@ -123,15 +123,23 @@ func (t *Timeline) story() story {
 		s.rows = rows
 		return s
 	}
-	pod := t.protagonist()
+	blamed, young := t.blamed()
+	if young {
+		return t.startOf(blamed)
+	}
+	pod, from, service := t.protagonist(), t.From, run.Subject.Service
+	address := ""
+	if i := slices.IndexFunc(t.Lanes, func(l Lane) bool { return blamed != nil && l.Kind == PodLane && l.Name == blamed.Name }); i >= 0 && blamed.Workload != nil {
+		pod, from, service, address = &t.Lanes[i], max(from, blamed.Born), blamed.Workload.Service, blamed.IP
+	}
 	if pod != nil {
-		if deletion := pod.first(t.From, func(step Step) bool { return step.deletes }); deletion != nil {
+		if deletion := pod.first(from, func(step Step) bool { return step.deletes }); deletion != nil {
 			s.origin, s.originName = *deletion, "deletion"
 		}
 		if closed := pod.first(min(s.origin, t.Origin), func(step Step) bool { return step.closes }); closed != nil {
 			s.rows = append(s.rows, milestone{pod.Name + " listener", closed, "closed"})
 		}
-		s.rows = append(s.rows, t.drops(t.addressOf(pod.Name), min(s.origin, t.Origin))...)
+		s.rows = append(s.rows, t.drops(service, cmp.Or(address, t.addressOf(pod.Name)), min(s.origin, t.Origin))...)
 		if s.originName == "deletion" {
 			s.narrow(t, pod)
 		}
@@ -146,11 +154,11 @@ func (t *Timeline) story() story {
 }
 
 // drops has a row for the EndpointSlice and for each node, which ends when it stopped routing to an address.
-func (t *Timeline) drops(ip string, from float64) []milestone {
+func (t *Timeline) drops(service *history.Service, ip string, from float64) []milestone {
 	var rows []milestone
 	for i := range t.Lanes {
 		lane := &t.Lanes[i]
-		if lane.Kind != SliceLane && lane.Kind != RulesLane && lane.Kind != PoolLane {
+		if lane.service != service {
 			continue
 		}
 		row := milestone{title: lane.Title(), at: lane.first(from, func(step Step) bool { return slices.Contains(step.drops, ip) })}
@@ -160,22 +168,25 @@ func (t *Timeline) drops(ip string, from float64) []milestone {
 		rows = append(rows, row)
 	}
 	if !slices.ContainsFunc(rows, func(row milestone) bool { return row.at != nil }) {
-		return rows[:1] // the nodes only did as the EndpointSlice said
+		return rows[:min(1, len(rows))] // the nodes only did as the EndpointSlice said
 	}
 	return rows
 }
 
-// narrow leaves out the failures that follow the deletion of a later pod, once this one's story is over.
+// narrow leaves out the failures that follow the deletion of a later pod, once this one's story is over, and those of an earlier pod.
 func (s *story) narrow(t *Timeline, pod *Lane) {
 	over := story{origin: s.origin, rows: s.rows}.span().To
 	for _, event := range t.Events {
 		if event.deletes && event.Lane != pod && event.T > s.origin {
 			end := max(over, event.T)
 			s.failures = slices.DeleteFunc(slices.Clone(s.failures), func(r *lines.Request) bool { return r.T > end })
-			s.others = len(t.Failures) - len(s.failures)
-			return
+			break
 		}
 	}
+	if slices.ContainsFunc(t.Events, func(e Event) bool { return e.deletes && e.Lane != pod && e.T < s.origin }) {
+		s.failures = slices.DeleteFunc(slices.Clone(s.failures), func(r *lines.Request) bool { return r.T+r.Duration < s.origin })
+	}
+	s.others = len(t.Failures) - len(s.failures)
 }
 
 // protagonist is the pod that last stopped listening, or else was last deleted,

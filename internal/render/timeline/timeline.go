@@ -30,8 +30,8 @@ type Timeline struct {
 	// Origin is the instant from which times are shown, and OriginName what happened then.
 	Origin     float64
 	OriginName string
-	// Lanes has the fault, any load and its autoscaler, the pods, the EndpointSlice, each node's
-	// rules or pool, any kept connections and any cache, in that order.
+	// Lanes has the fault, any load and its autoscaler, the pods, each Service's EndpointSlice with
+	// each node's rules or pool, the hops that broke, any kept connections and any cache, in that order.
 	Lanes   []Lane
 	Clients []Client
 	// Windows are where the prediction lets requests fail, and Bands where it puts
@@ -67,6 +67,7 @@ const (
 	AutoscalerLane
 	ReplicasLane
 	CacheLane
+	HopLane
 )
 
 // State is the condition of a lane's subject between two steps.
@@ -85,10 +86,14 @@ const (
 // Lane is the history of one thing.
 type Lane struct {
 	Kind LaneKind
-	// Name is the pod or the node, and empty for the other kinds.
+	// Name is the pod, the node or the hop, and empty for the other kinds.
 	Name    string
 	Initial State
 	Steps   []Step
+
+	// service is the one that a lane of routing follows, and qualifier names it if the timeline has several.
+	service   *history.Service
+	qualifier string
 }
 
 // Step is something that happened in a lane, and the state that it left.
@@ -100,10 +105,10 @@ type Step struct {
 	// Detail is a phrase for a list of events.
 	Detail string
 
-	closes  bool     // the pod stopped listening
-	deletes bool     // the pod's deletion began
-	count   int      // the replicas that are ready or wanted
-	drops   []string // the addresses that are no longer routed to
+	closes      bool     // the pod stopped listening
+	deletes     bool     // the pod's deletion began
+	count       int      // the replicas that are ready or wanted
+	drops, adds []string // the addresses that are no longer routed to, and those that now are
 }
 
 // Event is a step, with its lane.
@@ -116,8 +121,8 @@ type Event struct {
 func (l *Lane) Title() string {
 	return [...]string{
 		FaultLane: "fault", PodLane: "pod ", SliceLane: "EndpointSlice", RulesLane: "rules ", ConnectionsLane: "kept connections",
-		PoolLane: "pool ", LoadLane: "load", AutoscalerLane: "autoscaler", ReplicasLane: "ready replicas", CacheLane: "cache misses",
-	}[l.Kind] + l.Name
+		PoolLane: "pool ", LoadLane: "load", AutoscalerLane: "autoscaler", ReplicasLane: "ready replicas", CacheLane: "cache misses", HopLane: "calls ",
+	}[l.Kind] + l.Name + l.qualifier
 }
 
 // StateAt is the lane's state at t.
@@ -141,7 +146,7 @@ func (l *Lane) add(start float64, step Step) {
 func New(run *history.History) *Timeline {
 	s := &scene{run}
 	t := &Timeline{Span: Span{run.Start, run.End}, run: run}
-	t.Lanes = slices.Concat([]Lane{s.faultLane()}, s.scalingLanes(), s.podLanes(), []Lane{s.sliceLane()}, s.rulesLanes(), s.connectionLanes(), s.cacheLanes())
+	t.Lanes = slices.Concat([]Lane{s.faultLane()}, s.scalingLanes(), s.podLanes(), s.routingLanes(), s.hopLanes(), s.connectionLanes(), s.cacheLanes())
 	t.indexRequests(run)
 	for i := range t.Lanes {
 		for _, step := range t.Lanes[i].Steps {

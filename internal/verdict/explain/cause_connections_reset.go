@@ -15,5 +15,5 @@ var connectionsReset = cause{
 		resets := f.suffered(faults.OpReset)
 		return clauses(fmt.Sprintf("the clients' packets to %s were answered with resets %s", f.pod.Name, lasted(resets)), f.removal(resets.From))
 	},
-	fix: always("retry on a new connection. That is safe for any request whose connect failed, and otherwise for idempotent ones"),
+	fix: inCaller("retry on a new connection. That is safe for any request whose connect failed, and otherwise for idempotent ones"),
 }

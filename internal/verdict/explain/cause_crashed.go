@@ -24,14 +24,14 @@ var crashed = cause{
 		}
 		return clauses(fmt.Sprintf("the container of %s %s, and the pod had no listener %s", f.pod.Name, how, lasted(down)), f.removal(down.From))
 	},
-	fix: func(f *failure) string {
-		switch {
-		case f.pod.App.Reason == "OOMKilled":
-			return "raise the container's memory limit, or make it use less"
-		case f.serving().Readiness == nil:
-			return "add a readiness probe, so that a restarted container gets no traffic before it listens, and retry on a new connection"
+	fix: func(f *failure) []Remedy {
+		if f.pod.App.Reason == "OOMKilled" {
+			return []Remedy{f.remedy(Elsewhere, "raise the container's memory limit, or make it use less")}
 		}
-		return "no hook runs in a crash, so only clients can hide it: retry on a new connection"
+		if f.serving().Readiness == nil {
+			return []Remedy{f.probe(f.pod, "add a readiness probe, so that a restarted container gets no traffic before it listens, and retry on a new connection")}
+		}
+		return []Remedy{f.forCaller("no hook runs in a crash, so only callers can hide it: retry on a new connection")}
 	},
 }
 

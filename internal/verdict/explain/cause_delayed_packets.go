@@ -15,5 +15,5 @@ var delayedPackets = cause{
 		return fmt.Sprintf("each packet from %s was delayed by %s, %s; %s",
 			f.pod.Name, f.header.Cell.Spec.Fault.Delay, lasted(f.suffered(faults.OpDelay)), f.fate())
 	},
-	fix: always("a timeout that allows for every round trip. On kept HTTP/1.1 connections, where requests queue: more connections, or HTTP/2"),
+	fix: inCaller("a timeout that allows for every round trip. On kept HTTP/1.1 connections, where requests queue: more connections, or HTTP/2"),
 }

@@ -11,7 +11,7 @@ var deniedByPolicy = cause{
 	summary:  "the mesh's authorization policy denied the request",
 	symptoms: answered | broken,
 	podless:  true,
-	needs:    func(s *scene) bool { return s.run.Fault.Denies() },
+	needs:    func(s *scene) bool { return s.run.Fault.Denies() && s.hop == nil },
 	fits: func(f *failure) bool {
 		if f.end < f.fault() || f.Backend != "" {
 			return false
@@ -22,5 +22,5 @@ var deniedByPolicy = cause{
 	evidence: func(f *failure) string {
 		return fmt.Sprintf("%s, %s", f.fate(), relative(f.end, f.fault(), "the policy was applied"))
 	},
-	fix: always("allow the client's identity in the policy before any rule that denies it takes effect"),
+	fix: elsewhere("allow the client's identity in the policy before any rule that denies it takes effect"),
 }

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 )
 
@@ -20,9 +19,7 @@ var exitedInFlight = cause{
 	evidence: func(f *failure) string {
 		return clauses(fmt.Sprintf("%s, %s", f.fate(), relative(f.end, f.pod.Deleted, "the deletion of "+f.pod.Name)), f.ending())
 	},
-	fix: func(f *failure) string {
-		signal := cmp.Or(f.pod.App.Signal, "the stop signal")
-		return fmt.Sprintf("make the server finish its requests on %s, or give the image the STOPSIGNAL on which it does (SIGQUIT for nginx, SIGUSR1 for HAProxy). "+
-			"Failing that, a preStop sleep that outlasts the longest request", signal)
+	fix: func(f *failure) []Remedy {
+		return f.drain(f.pod)
 	},
 }

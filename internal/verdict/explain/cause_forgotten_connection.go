@@ -19,5 +19,5 @@ var forgottenConnection = cause{
 		return fmt.Sprintf("%s on a kept connection to %s. The clients had been idle for %s, and the middlebox forgets a flow after %s",
 			f.fate(), f.pod.Name, fault.Duration, fault.Middlebox)
 	},
-	fix: always("send keepalives (TCP or PING) more often than the middlebox's idle timeout, or close idle connections before it"),
+	fix: inCaller("send keepalives (TCP or PING) more often than the middlebox's idle timeout, or close idle connections before it"),
 }

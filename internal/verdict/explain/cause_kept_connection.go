@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/servers"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -12,21 +13,33 @@ var keptConnection = cause{
 	summary:  "a kept connection stayed with a pod that had left the Service",
 	symptoms: broken | silent | answered,
 	fits: func(f *failure) bool {
-		return f.kept && !f.routed() && f.left() <= f.began && f.pastServing()
+		return f.kept && !f.routed() && f.left() <= f.began && f.pastServing() && !f.stillPicked()
 	},
 	evidence: func(f *failure) string {
 		return clauses(fmt.Sprintf("%s on a connection that was still open to %s, %s", f.fate(), f.pod.Name, relative(f.began, f.left(), "that pod had left")), f.ending())
 	},
-	fix: func(f *failure) string {
-		if f.header.Cell.Spec.Clients.Protocol == cell.Memcached && !f.direct() {
-			return "memcached cannot ask a client to leave. Have the clients watch the endpoints, as --route does, and give the pod a preStop sleep"
+	fix: func(f *failure) []Remedy {
+		if f.hop == nil && f.header.Cell.Spec.Clients.Protocol == cell.Memcached && !f.direct() {
+			return []Remedy{f.forCaller("memcached cannot ask a client to leave. Have the clients watch the endpoints, as --route does, and give the pod a preStop sleep")}
 		}
-		if happened(f.pod.Deleted) && !f.ailing() {
-			return `on the stop signal, keep serving for a moment and answer with "Connection: close" (HTTP/2 and gRPC: send GOAWAY), then finish what is in flight. ` +
-				"A longer preStop sleep only postpones the loss"
+		if f.hop != nil && f.isStore() {
+			return []Remedy{f.forCaller("when a connection to " + f.Settings.Workload + " breaks, send the call again on a new one. No sleep helps, since a kept connection stays with its pod")}
 		}
-		return `readiness moves only new connections. Have a pod that is not ready answer with "Connection: close" or GOAWAY, ` +
-			"and have clients drop a connection that has gone silent (a deadline, or PINGs on HTTP/2)"
+		if !happened(f.pod.Deleted) || f.ailing() {
+			return []Remedy{f.remedy(InApp, `readiness moves only new connections. Have a pod that is not ready answer with "Connection: close" or GOAWAY, `+
+				"and have callers drop a connection that has gone silent (a deadline, or PINGs on HTTP/2)")}
+		}
+		const goodbye = `on the stop signal, keep serving for a moment and answer with "Connection: close" (HTTP/2 and gRPC: send GOAWAY), then finish what is in flight`
+		if f.hop == nil {
+			return []Remedy{f.remedy(InApp, goodbye, "No preStop sleep helps", f.serving().Server.Kept())}
+		}
+		nginx := ""
+		if f.sceneOfWorkload(f.hop.From).serving().Server == servers.Nginx {
+			nginx = "For nginx: keepalive_time 1s in the upstream, or no keepalive"
+		}
+		return []Remedy{f.forCaller(fmt.Sprintf("it keeps connections to %s open, and uses them until a stopping pod exits, so no sleep helps by itself. "+
+			"Close each connection at an age well below that pod's preStop sleep, or retry on a new one", f.Settings.Workload), nginx,
+			"Or, in "+f.Settings.Workload+": "+goodbye)}
 	},
 }
 
@@ -37,7 +50,7 @@ func (f *failure) left() float64 {
 
 // pastServing reports whether the record shows why a pod that has left the Service would fail the request.
 func (f *failure) pastServing() bool {
-	if f.is(answered) && f.failedAtRest(f.Outcome) {
+	if f.is(answered) && f.usual() {
 		return false
 	}
 	return f.stopping() || f.sidecarGone() != nil || f.ailing()

@@ -19,15 +19,15 @@ var killedAtGrace = cause{
 		if p.App.Ignored {
 			ignored = "it had ignored " + p.App.Signal
 		}
-		return clauses(fmt.Sprintf("%s got SIGKILL %s, with a grace period of %s", p.Name, relative(f.killedAtGrace(), p.Deleted, "its deletion"), f.header.Subject.Grace),
+		return clauses(fmt.Sprintf("%s got SIGKILL %s, with a grace period of %s", p.Name, relative(f.killedAtGrace(), p.Deleted, "its deletion"), f.Settings.Grace),
 			ignored, f.fate())
 	},
-	fix: func(f *failure) string {
-		const longer = "raise terminationGracePeriodSeconds above the preStop hook plus the longest request"
+	fix: func(f *failure) []Remedy {
 		if f.pod.App.Ignored {
-			return longer + ", and handle " + f.pod.App.Signal + " in the container's first process (a shell must exec the server)"
+			// A server that never hears of the stop serves on, and a request is in flight whenever the kill comes.
+			return f.drain(f.pod)
 		}
-		return longer
+		return []Remedy{f.longerGrace("raise terminationGracePeriodSeconds above the preStop hook plus the longest request")}
 	},
 }
 
@@ -36,7 +36,7 @@ func (f *failure) killedAtGrace() float64 { return f.graceKill(f.pod, f.pod.App)
 
 func (s *scene) graceKill(p *pod, c *container) float64 {
 	killed := p.SinceDeletion(c.Kills)
-	if killed-p.Deleted < milliseconds(s.header.Subject.Grace)-killLag || killed > p.SinceDeletion(c.Exits) {
+	if killed-p.Deleted < milliseconds(s.Settings.Grace)-killLag || killed > p.SinceDeletion(c.Exits) {
 		return never
 	}
 	return killed

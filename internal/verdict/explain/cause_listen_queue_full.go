@@ -7,9 +7,10 @@ import (
 )
 
 var listenQueueFull = cause{
-	name:     "listen-queue-full",
-	summary:  "the pod's listen queue was full, so its kernel dropped new connections",
-	symptoms: silent,
+	name:           "listen-queue-full",
+	summary:        "the pod's listen queue was full, so its kernel dropped new connections",
+	symptoms:       silent,
+	circumstantial: true,
 	fits: func(f *failure) bool {
 		const counterPeriod = 1000
 		// A connection that got in only on a second try has lost a second of its time.
@@ -19,5 +20,10 @@ var listenQueueFull = cause{
 	evidence: func(f *failure) string {
 		return fmt.Sprintf("%s, while the counter ListenOverflows of %s grew", f.fate(), f.pod.Name)
 	},
-	fix: always("more replicas or workers, so that connections are accepted as fast as they come; for short bursts, a larger listen backlog"),
+	fix: func(f *failure) []Remedy {
+		if f.isStore() {
+			return []Remedy{f.remedy(InApp, "a larger listen backlog, and callers that keep their connections")}
+		}
+		return []Remedy{f.remedy(Elsewhere, "more replicas or workers, so that connections are accepted as fast as they come; for short bursts, a larger listen backlog")}
+	},
 }

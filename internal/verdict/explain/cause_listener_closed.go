@@ -10,10 +10,10 @@ var listenerClosed = cause{
 	name:     "listener-closed-before-rules",
 	summary:  "the pod stopped listening before the nodes stopped routing to it",
 	symptoms: unanswered,
-	needs:    func(s *scene) bool { return !s.direct() },
+	needs:    (*scene).byRules,
 	fits: func(f *failure) bool {
 		closed := f.closing()
-		if closed > f.end+skew || !f.routed() {
+		if closed > f.end+skew || !f.routed() || closed-skew > f.pod.DroppedBy(f.from, f.connected) {
 			return false
 		}
 		if f.turnedAway() {
@@ -40,16 +40,8 @@ var listenerClosed = cause{
 		}
 		return text
 	},
-	fix: func(f *failure) string {
-		switch {
-		case f.killedAtGrace() <= f.closing():
-			return "a longer terminationGracePeriodSeconds: it ran out first, and it bounds any preStop sleep. " + f.tuneAdvice()
-		case happened(f.pod.FailedHook):
-			return "mend the preStop hook, which failed, or use a native preStop sleep. " + f.tuneAdvice()
-		case f.serving().PreStop != "":
-			return "a longer preStop sleep. " + f.tuneAdvice()
-		}
-		return "a preStop sleep. " + f.tuneAdvice()
+	fix: func(f *failure) []Remedy {
+		return f.outlastRouting(f.pod, "")
 	},
 }
 

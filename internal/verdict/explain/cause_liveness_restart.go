@@ -18,7 +18,7 @@ var livenessRestart = cause{
 		}
 		// The kubelet stops such a container as it does any other: with a signal first.
 		stopped := f.pod.App.Stops.Last(down.From + skew)
-		if !happened(stopped) || down.From-stopped > milliseconds(f.header.Subject.Grace)+killLag {
+		if !happened(stopped) || down.From-stopped > milliseconds(f.Settings.Grace)+killLag {
 			return false
 		}
 		return f.pod.FailedLiveness.Next(f.run.Start) <= stopped+watchLag || f.run.Harmed(harm{Op: faults.OpFailLiveness, Pod: f.pod}) != nil
@@ -27,5 +27,5 @@ var livenessRestart = cause{
 		down := f.outage()
 		return clauses(fmt.Sprintf("%s failed its liveness probe, got %s, and had no listener %s", f.pod.Name, f.pod.App.Signal, lasted(down)), f.removal(down.From))
 	},
-	fix: always("make liveness more tolerant than readiness, so that the pod has left the Service before it is restarted, and keep dependencies out of it"),
+	fix: elsewhere("make liveness more tolerant than readiness, so that the pod has left the Service before it is restarted, and keep dependencies out of it"),
 }

@@ -12,7 +12,7 @@ var meshProxyRestarted = cause{
 	evidence: func(f *failure) string {
 		return fmt.Sprintf("%s, %s", f.fate(), relative(f.end, f.proxyRestart(), "a ztunnel pod was deleted"))
 	},
-	fix: always("drain a node before its ztunnel is replaced, or keep connections younger than ztunnel's grace period and retry on a new one"),
+	fix: elsewhere("drain a node before its ztunnel is replaced, or keep connections younger than ztunnel's grace period and retry on a new one"),
 }
 
 // proxyRestart is when a ztunnel that was stopping during the request had been deleted, or never.

@@ -11,6 +11,7 @@ var noReadyEndpoint = cause{
 	summary:  "the Service had no ready endpoint",
 	symptoms: unanswered,
 	podless:  true,
+	needs:    func(s *scene) bool { return !s.proxied() },
 	fits: func(f *failure) bool {
 		if f.withoutEndpoint() == nil {
 			return false
@@ -21,7 +22,7 @@ var noReadyEndpoint = cause{
 	evidence: func(f *failure) string {
 		gap := f.withoutEndpoint()
 		text := "the EndpointSlice had no ready endpoint " + lasted(gap)
-		if f.pod == nil && !f.direct() {
+		if f.pod == nil && !f.direct() && !f.unsent {
 			text = fmt.Sprintf("the rules of %s had no backend %s", f.Node, lasted(gap))
 		}
 		if happened(f.fault()) {
@@ -38,14 +39,8 @@ var noReadyEndpoint = cause{
 		}
 		return text
 	},
-	fix: func(f *failure) string {
-		switch {
-		case f.dependencyBefore(f.withoutEndpoint().From) != nil:
-			return "keep a dependency that all replicas share out of the readiness probe, so that requests which do not need it are still served"
-		case f.header.Subject.Replicas == 1:
-			return "run two or more replicas, with a PodDisruptionBudget, and roll with maxUnavailable: 0"
-		}
-		return "keep a replica ready at all times: the strategy RollingUpdate with maxUnavailable: 0, a PodDisruptionBudget, and replicas spread over nodes"
+	fix: func(f *failure) []Remedy {
+		return f.keepAReplica(f.withoutEndpoint())
 	},
 }
 
@@ -53,6 +48,8 @@ var noReadyEndpoint = cause{
 func (f *failure) withoutEndpoint() *span {
 	switch {
 	case f.pod != nil:
+	case f.unsent:
+		return f.Service.Unready.During(f.began, f.began)
 	case f.resolving(): // DNS is not asked, so the client's pool is never empty
 		return f.Service.Unready.During(f.began, f.began+watchLag)
 	case happened(f.chosen) || f.To != "":

@@ -25,10 +25,17 @@ var notYetListening = cause{
 		}
 		return fmt.Sprintf("%s by %s, %s and before it had answered any", f.fate(), p.Name, relative(f.began, p.Born, "that pod was made"))
 	},
-	fix: func(f *failure) string {
-		if f.serving().Readiness == nil {
-			return "add a readiness probe on the port that serves: without one, a pod is ready as soon as its process starts"
+	fix: func(f *failure) []Remedy {
+		if f.proxied() && f.serving().Readiness != nil && !f.opaque() && !happened(readySince(f.pod, f.end+watchLag)) {
+			return []Remedy{f.forCaller("send only to ready pods: this one was not")}
 		}
-		return "make the readiness probe pass only once the port that serves is open: it passed before"
+		return f.probeThePort(f.pod)
 	},
+}
+
+func (s *scene) probeThePort(p *pod) []Remedy {
+	if s.serving().Readiness == nil {
+		return []Remedy{s.probe(p, "add a readiness probe on the port that serves: without one, a pod is ready as soon as its process starts")}
+	}
+	return []Remedy{s.remedy(Elsewhere, "make the readiness probe pass only once the port that serves is open: it passed before")}
 }

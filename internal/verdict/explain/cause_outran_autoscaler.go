@@ -10,14 +10,15 @@ import (
 )
 
 var outranAutoscaler = cause{
-	name:     "load-outran-autoscaler",
-	summary:  "the load rose beyond what the replicas could serve, before the autoscaler had added enough",
-	symptoms: silent | answered,
-	podless:  true,
-	needs:    func(s *scene) bool { return s.run.Loaded != nil },
+	name:           "load-outran-autoscaler",
+	summary:        "the load rose beyond what the replicas could serve, before the autoscaler had added enough",
+	symptoms:       silent | answered,
+	podless:        true,
+	needs:          func(s *scene) bool { return s.run.Loaded != nil && s.Workload == s.run.Subject },
+	circumstantial: true,
 	fits: func(f *failure) bool {
 		load := f.run.Loaded.Latest(f.began)
-		if load == nil || f.failedAtRest(f.Outcome) {
+		if load == nil || f.usual() {
 			return false
 		}
 		// The load is all that the fault changed. A queue that it left takes a timeout to empty,
@@ -35,13 +36,13 @@ var outranAutoscaler = cause{
 		}
 		return text
 	},
-	fix: func(f *failure) string {
+	fix: func(f *failure) []Remedy {
 		// The state at the load's end tells a slow autoscaler from one that could never have caught up.
 		end := min(f.run.Loaded.Latest(f.began).To, f.run.End)
 		if hpa := f.autoscalerAt(end); hpa != nil && hpa.Limited == "TooManyReplicas" {
-			return "a higher maxReplicas, which it reached and wanted to pass; and a higher minReplicas or a lower target, since it takes up to a minute to see a rise"
+			return []Remedy{f.remedy(Elsewhere, "a higher maxReplicas, which it reached and wanted to pass; and a higher minReplicas or a lower target, since it takes up to a minute to see a rise")}
 		}
-		return "an autoscaler takes up to a minute to see a rise, so keep that much in hand: a higher minReplicas or a lower target. Shed what is beyond that"
+		return []Remedy{f.remedy(Elsewhere, "an autoscaler takes up to a minute to see a rise, so keep that much in hand: a higher minReplicas or a lower target. Shed what is beyond that")}
 	},
 }
 

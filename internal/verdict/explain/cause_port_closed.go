@@ -12,5 +12,5 @@ var portClosed = cause{
 		down := f.outage()
 		return clauses(fmt.Sprintf("%s had no listener %s, though it had not been deleted and its container did not exit", f.pod.Name, lasted(down)), f.removal(down.From))
 	},
-	fix: always("keep the listening socket open across a reload, or fail the readiness probe and wait for the nodes before closing it"),
+	fix: inApp("keep the listening socket open across a reload, or fail the readiness probe and wait for the nodes before closing it"),
 }

@@ -5,7 +5,8 @@ import "fmt"
 var proxyToStoppedPod = cause{
 	name:     "proxy-routed-to-stopped-pod",
 	summary:  "the pod stopped listening before the proxy stopped sending to it",
-	symptoms: refused,
+	symptoms: refused | broken,
+	needs:    (*scene).proxied,
 	fits:     (*failure).forwardedTooLate,
 	evidence: (*failure).proxyRace,
 	fix:      (*failure).outlastProxy,
@@ -15,27 +16,40 @@ var proxyToGonePod = cause{
 	name:     "proxy-routed-to-gone-pod",
 	summary:  "the proxy waited for a pod that had gone, and whose address no longer answered",
 	symptoms: silent,
+	needs:    (*scene).proxied,
 	fits:     (*failure).forwardedTooLate,
 	evidence: (*failure).proxyRace,
 	fix:      (*failure).outlastProxy,
 }
 
+// watchersLag, in milliseconds, is how long after a deletion a proxy that watches the endpoints may still pick the pod.
+const watchersLag = 2500
+
+// forwardedTooLate reports whether the proxy picked a pod that had closed. It picks anew for a request on a kept connection too.
 func (f *failure) forwardedTooLate() bool {
-	return f.run.Via() != "" && happened(f.chosen) && f.closing() <= f.chosen+acceptQueue
+	if !happened(f.pod.Deleted) {
+		return false
+	}
+	if happened(f.chosen) {
+		return f.closing() <= f.chosen+acceptQueue && (f.exchange != nil || f.symptom != broken)
+	}
+	return f.exchange != nil && f.kept && f.closing() <= f.began+acceptQueue && f.stillPicked()
+}
+
+// stillPicked reports whether a proxy used a kept connection because it had yet to drop the pod.
+func (f *failure) stillPicked() bool {
+	return f.exchange != nil && f.hop.Direct && (f.began < f.pod.Deleted+watchersLag || f.lastDial() >= f.began)
 }
 
 func (f *failure) proxyRace() string {
 	p := f.pod
-	return fmt.Sprintf("%s closed its listener %s, and the proxy sent to it until %s; %s",
-		p.Name, relative(f.closing(), p.Deleted, "its deletion"), length(p.Arrivals.Last(never)-p.Deleted), f.fate())
+	return fmt.Sprintf("%s closed its listener %s, and %s sent to it until %s; %s",
+		p.Name, relative(f.closing(), p.Deleted, "its deletion"), f.place().From, length(max(f.began, f.lastRouted(p))-p.Deleted), f.fate())
 }
 
-func (f *failure) outlastProxy() string {
-	if f.Service.Unready.During(f.chosen, f.chosen+watchLag) != nil {
-		return keepAReplica
+func (f *failure) outlastProxy() []Remedy {
+	if gap := f.Service.Unready.During(f.began, f.began+watchLag); gap != nil {
+		return f.keepAReplica(gap)
 	}
-	if f.serving().PreStop != "" {
-		return "a longer preStop sleep, which outlasts the proxy's delay. " + f.tuneAdvice()
-	}
-	return "a preStop sleep that outlasts the proxy's delay. " + f.tuneAdvice()
+	return f.outlastRouting(f.pod, " that outlasts the proxy's delay")
 }

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 )
 
@@ -10,6 +9,7 @@ var sidecarExited = cause{
 	summary:  "a sidecar exited before the app had drained: the pod's containers stopped in the wrong order",
 	symptoms: anySymptom,
 	needs:    anyPod(func(p *pod) bool { return len(p.Containers) > 1 }),
+	inPod:    true,
 	fits:     func(f *failure) bool { return f.sidecarGone() != nil || f.stillWaiting() != nil },
 	evidence: func(f *failure) string {
 		p := f.pod
@@ -20,10 +20,18 @@ var sidecarExited = cause{
 		return fmt.Sprintf("in %s, container %s, which holds the port, stopped %s, while %s was still in its preStop hook; %s",
 			p.Name, p.App.Name, relative(p.Signalled(), p.Deleted, "the deletion"), f.stillWaiting().Name, f.fate())
 	},
-	fix: func(f *failure) string {
-		early := cmp.Or(f.sidecarGone(), f.pod.App)
-		return fmt.Sprintf("keep %s running until the other container has drained: give it a preStop sleep that is at least as long or, "+
-			"if it is the helper, make it a native sidecar (an init container with restartPolicy: Always)", early.Name)
+	fix: func(f *failure) []Remedy {
+		if early := f.sidecarGone(); early != nil {
+			native := f.remedy(NativeSidecar, fmt.Sprintf("keep %s running until %s has drained: make it a native sidecar (an init container with restartPolicy: Always), "+
+				"or give it a preStop sleep that is at least as long", early.Name, f.pod.App.Name))
+			own := f.remedy(InApp, "keep "+early.Name+" running until it gets its stop signal: it is a native sidecar, and stopped by itself")
+			native.Container, own.Container = early.Name, early.Name
+			return f.firstOf(native, own)
+		}
+		waiting := f.settings(f.stillWaiting().Name)
+		text := fmt.Sprintf("keep %s running until %s has drained: give it a preStop sleep that is at least as long or, "+
+			"if it is the helper, make it a native sidecar (an init container with restartPolicy: Always)", f.pod.App.Name, waiting.Name)
+		return f.firstOf(f.sleep(Sleep, f.serving(), max(milliseconds(waiting.PreStopSleep), f.routingTime()), text), f.remedy(Elsewhere, text))
 	},
 }
 
@@ -39,7 +47,7 @@ func containerStopped(p *pod, c *container) float64 {
 // sidecarGone returns another container of the pod that had stopped while the serving one was still at work, or nil.
 func (f *failure) sidecarGone() *container {
 	p := f.pod
-	if len(p.Containers) == 1 || f.failedAtRest(f.Outcome) {
+	if len(p.Containers) == 1 || f.usual() {
 		return nil
 	}
 	for _, c := range p.Containers[1:] {
@@ -49,7 +57,7 @@ func (f *failure) sidecarGone() *container {
 		}
 		// Once the serving container is stopping too, it could be failing by itself. Then it takes
 		// an answer of its own, and a sign that the other mattered: a port that went with it.
-		if !f.stopping() || f.symptom == answered && p.LostOtherPort.Next(p.SinceDeletion(c.Stops)) <= min(stopped, f.end)+skew {
+		if f.within() || !f.stopping() || f.symptom == answered && p.LostOtherPort.Next(p.SinceDeletion(c.Stops)) <= min(stopped, f.end)+skew {
 			return c
 		}
 	}
@@ -59,7 +67,7 @@ func (f *failure) sidecarGone() *container {
 // stillWaiting returns a container that was in its preStop hook, and listening, behind a serving container that had stopped.
 func (f *failure) stillWaiting() *container {
 	p := f.pod
-	if len(p.Containers) == 1 || p.Signalled() > f.end || !f.is(unanswered) {
+	if len(p.Containers) == 1 || p.Signalled() > f.end || !f.is(unanswered) || f.within() {
 		return nil
 	}
 	at := p.Signalled() + watchLag

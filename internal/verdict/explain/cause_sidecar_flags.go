@@ -7,7 +7,7 @@ func flagCause(name, summary, fix string, flags ...string) cause {
 		needs:    func(s *scene) bool { return s.accessLog != nil },
 		fits:     func(f *failure) bool { return f.flagged(flags...) },
 		evidence: (*failure).fate,
-		fix:      always(fix),
+		fix:      elsewhere(fix),
 	}
 }
 

@@ -18,7 +18,7 @@ var silentNode = cause{
 		}
 		return clauses(fmt.Sprintf("%s, the node of %s, was cut off %s", f.pod.Node, f.pod.Name, lasted(lost)), noticed, f.removal(lost.From))
 	},
-	fix: always("give clients a short connect timeout, a deadline, and a retry on a new connection. No probe helps, since the kubelet is lost too: " +
+	fix: inCaller("give clients a short connect timeout, a deadline, and a retry on a new connection. No probe helps, since the kubelet is lost too: " +
 		"the pod leaves only after the controller manager's node-monitor-grace-period"),
 }
 

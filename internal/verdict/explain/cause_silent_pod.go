@@ -15,6 +15,6 @@ var silentPod = cause{
 		dropped := f.suffered(faults.OpDrop)
 		return clauses(fmt.Sprintf("the packets between the clients and %s were dropped %s", f.pod.Name, lasted(dropped)), f.removal(dropped.From))
 	},
-	fix: always("the kubelet's probes take another path and still pass, so only the client can help: a short connect timeout, a deadline, " +
+	fix: inCaller("the kubelet's probes take another path and still pass, so only the client can help: a short connect timeout, a deadline, " +
 		"PINGs on HTTP/2, and a retry on a new connection"),
 }

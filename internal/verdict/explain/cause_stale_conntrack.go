@@ -6,7 +6,7 @@ var staleConntrack = cause{
 	name:     "stale-conntrack",
 	summary:  "an old conntrack entry sent a new connection to a pod that had left",
 	symptoms: refused | silent,
-	needs:    func(s *scene) bool { return !s.direct() },
+	needs:    (*scene).byRules,
 	fits: func(f *failure) bool {
 		// An unanswered handshake is remembered for two minutes, and each new try renews it.
 		const memory = 120_000
@@ -17,5 +17,8 @@ var staleConntrack = cause{
 		return fmt.Sprintf("%s on port %d, %s the node had dropped %s. It made no entry of its own, and that port's entry of %s earlier led to that pod",
 			f.fate(), f.LocalPort, length(f.began-f.pod.DroppedBy(f.from, f.began))+" after", f.pod.Name, length(f.began-f.inherited.t))
 	},
-	fix: always("a preStop sleep, so that no handshake goes unanswered and leaves such an entry; and clients that retry from a new source port"),
+	fix: func(f *failure) []Remedy {
+		retry := f.forCaller("retry from a new source port")
+		return f.firstOf(f.sleep(Sleep, f.serving(), f.routingTime(), "a preStop sleep, so that no handshake goes unanswered and leaves such an entry; and clients that retry from a new source port"), retry)
+	},
 }

@@ -34,13 +34,15 @@ var staleDNS = cause{
 		return fmt.Sprintf("the client on %s knew %s from a resolution %s the last of them stopped, and %s; the Service had other ready pods meanwhile",
 			f.Node, words.Plural(len(known.Pods), "pod"), strings.TrimSpace(relative(known.From, stopped, "")), next)
 	},
-	fix: func(f *failure) string {
+	fix: func(f *failure) []Remedy {
 		now := ""
-		if minReady := f.header.Subject.MinReady; minReady > 0 {
+		if minReady := f.Settings.MinReady; minReady > 0 {
 			now = fmt.Sprintf(" (it is %s)", minReady)
 		}
-		return "a minReadySeconds above 60" + now + ", so that clients hear of a new pod while an old one serves: grpc-go resolves at most every 30 s, " +
-			"and DNS may repeat an answer for 30 s more. Or have them watch the endpoints"
+		wait := f.remedy(MinReady, "a minReadySeconds above 60"+now+", so that clients hear of a new pod while an old one serves: grpc-go resolves at most every 30 s, "+
+			"and DNS may repeat an answer for 30 s more. Or have them watch the endpoints")
+		wait.Seconds = 65
+		return f.firstOf(wait, f.forCaller("have the clients watch the endpoints, or resolve again when a connection ends"))
 	},
 }
 

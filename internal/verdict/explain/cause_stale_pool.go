@@ -28,5 +28,7 @@ var stalePool = cause{
 		}
 		return text + " never dropped it"
 	},
-	fix: always("a preStop sleep that outlasts the clients' view of the endpoints: 2 s for one that watches them, and the period of its reload for a proxy that polls"),
+	fix: func(f *failure) []Remedy {
+		return f.outlastRouting(f.pod, " that outlasts the clients' view of the endpoints: 2 s for one that watches them, and the period of its reload for a proxy that polls")
+	},
 }

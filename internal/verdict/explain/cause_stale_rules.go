@@ -10,7 +10,7 @@ var staleRules = cause{
 	name:     "stale-node-rules",
 	summary:  "one node's rules were stale: it went on routing to a pod that had left the Service",
 	symptoms: anySymptom,
-	needs:    func(s *scene) bool { return !s.direct() },
+	needs:    (*scene).byRules,
 	fits: func(f *failure) bool {
 		unlisted := f.pod.Unlisted(f.began)
 		if unlisted > f.began {
@@ -43,7 +43,7 @@ var staleRules = cause{
 		}
 		return text
 	},
-	fix: always("restart that node's kube-proxy, and alert when its kubeproxy_sync_proxy_rules_last_timestamp_seconds falls behind " +
+	fix: elsewhere("restart that node's kube-proxy, and alert when its kubeproxy_sync_proxy_rules_last_timestamp_seconds falls behind " +
 		"kubeproxy_sync_proxy_rules_last_queued_timestamp_seconds. No setting of the pod helps"),
 }
 

@@ -28,8 +28,8 @@ var streamsHeldUntilKill = cause{
 		}
 		return clauses(fmt.Sprintf("%s got SIGKILL %s", p.Name, relative(f.graceKill(p, p.App), p.Signalled(), p.App.Signal)), closed, f.streamFate())
 	},
-	fix: func(f *failure) string {
-		return "on the stop signal, " + f.goodbye() + ", and only then wait for the handlers. A longer grace only postpones the cut"
+	fix: func(f *failure) []Remedy {
+		return []Remedy{f.remedy(InApp, "on the stop signal, "+f.goodbye()+", and only then wait for the handlers. A longer grace only postpones the cut")}
 	},
 }
 
@@ -46,8 +46,8 @@ var streamCut = cause{
 		}
 		return clauses(f.streamFate()+", "+relative(f.end, on.pod.Deleted, "the deletion of "+on.pod.Name), on.ending(), ignored)
 	},
-	fix: func(f *failure) string {
-		return "handle the stop signal: " + f.goodbye() + ", and then exit. No preStop sleep helps, since a stream stays with its pod"
+	fix: func(f *failure) []Remedy {
+		return []Remedy{f.remedy(InApp, "handle the stop signal: "+f.goodbye()+", and then exit. No preStop sleep helps, since a stream stays with its pod")}
 	},
 }
 
@@ -57,8 +57,8 @@ func (f *failure) streamCutter() (nearest *pod) {
 		return nil
 	}
 	distance := func(p *pod) float64 { return math.Abs(min(p.Exited(), p.Gone) - f.end) }
-	for _, p := range f.Pods {
-		stopping := min(p.Signalled(), p.Exited()-skew) <= f.end && f.end <= min(p.Exited(), p.Gone)+cutReaches
+	for _, p := range f.run.Pods {
+		stopping := p.Workload != nil && !p.Workload.Service.Settings.DNS && min(p.Signalled(), p.Exited()-skew) <= f.end && f.end <= min(p.Exited(), p.Gone)+cutReaches
 		if stopping && (nearest == nil || distance(p) < distance(nearest)) {
 			nearest = p
 		}

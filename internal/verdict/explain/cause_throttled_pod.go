@@ -15,5 +15,7 @@ var throttledPod = cause{
 		throttle, fault := f.suffered(faults.OpThrottle), f.header.Cell.Spec.Fault
 		return clauses(fmt.Sprintf("%s had %s of CPU in every %s, %s", f.pod.Name, fault.CPUQuota, fault.CPUPeriod, lasted(throttle)), f.removal(throttle.From))
 	},
-	fix: func(f *failure) string { return "raise or remove the CPU limit. Failing that, " + f.readinessFix() },
+	fix: func(f *failure) []Remedy {
+		return []Remedy{f.remedy(Elsewhere, "raise or remove the CPU limit. Failing that, "+f.readinessFix()[0].Words)}
+	},
 }

@@ -12,10 +12,7 @@ var unknown = cause{
 		if happened(f.fault()) {
 			text += ". It began " + relative(f.T, f.fault(), "the fault")
 		}
-		if f.pod == nil {
-			return text + ", and the record does not show which pod it reached"
-		}
-		return text + " and went to " + f.pod.Name
+		return text + f.whereabouts()
 	},
-	fix: always(""),
+	fix: func(*failure) []Remedy { return nil },
 }

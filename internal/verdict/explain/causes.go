@@ -1,6 +1,10 @@
 package explain
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
+)
 
 // cause is one way in which a request can fail.
 type cause struct {
@@ -9,12 +13,17 @@ type cause struct {
 	symptoms symptom
 	// podless says that it holds whichever pod took the request, so its functions must allow for none.
 	podless bool
+	// inPod says that it holds between the processes of one pod too.
+	inPod bool
+	// circumstantial says that it rests on the pod's state alone, so that a call of that pod which broke is the better reason.
+	circumstantial bool
 	// needs, if set, tells the runs in which it can fit at all.
 	needs func(*scene) bool
 	// fits reports whether the record shows it. It runs for every failure, so it must not allocate.
 	fits func(*failure) bool
-	// evidence and fix word a failure that fits.
-	evidence, fix func(*failure) string
+	// evidence words a failure that fits, and fix gives the changes that the workload admits.
+	evidence func(*failure) string
+	fix      func(*failure) []Remedy
 }
 
 // causes are tried in order, and the first that fits is the cause. So one that
@@ -26,7 +35,17 @@ var causes = []*cause{
 	// A stream was cut.
 	&streamsHeldUntilKill,
 	&streamCut,
-	// A proxy stood between.
+	// The caller is to blame, or must cope.
+	&dnsFailed,
+	&neverReconnected,
+	&resolvedOnce,
+	&dependencyHarmed,
+	&dependencyAway,
+	// The Service lists what it should not, or nothing on this node.
+	&foreignPod,
+	&routedUnready,
+	&noLocalEndpoint,
+	// A proxy picked the pod.
 	&proxyToStoppedPod,
 	&proxyToGonePod,
 	&proxyWithoutEndpoint,
@@ -51,17 +70,21 @@ var causes = []*cause{
 	&livenessRestart,
 	&crashed,
 	&containerDown,
+	&loopbackListener,
 	&notYetListening,
 	&killedAtGrace,
 	&sidecarExited,
 	&listenerClosed,
+	&stoppedAccepting,
 	&exitedInFlight,
 	&failedWhileStopping,
 	// The pod was running.
 	&portClosed,
 	&outranAutoscaler,
-	&listenQueueFull,
 	&dependencyFailed,
+	&idleTimeout,
+	&readyTooSoon,
+	&listenQueueFull,
 	&deniedByPolicy,
 	&meshProxyRestarted,
 	&sidecarNoHost,
@@ -72,20 +95,37 @@ var causes = []*cause{
 	&appError,
 }
 
-func (c *cause) describe(f *failure) Cause {
-	evidence := c.evidence(f) + f.sidecarWords()
-	if f.inferred && f.pod != nil {
-		evidence += ". The record does not name this request's pod, and shows no other reason in any pod that it could have reached"
+// newCause begins a Cause in the scene's workload, or in the one that its main remedy is for.
+func (s *scene) newCause(c *cause, remedies []Remedy) Cause {
+	told := Cause{Name: c.name, Summary: c.summary, Fix: s.told(remedies), Remedies: remedies}
+	owner := s.remedy(InApp, "")
+	if len(remedies) > 0 {
+		owner = remedies[0]
+	} else if s.hop != nil && s.hop.To == nil {
+		owner = s.forCaller("")
 	}
-	return Cause{
-		Name: c.name, Failures: 1, Summary: c.summary, Evidence: evidence, Fix: c.fix(f),
-		Workload: f.Settings.Workload, Namespace: f.Settings.Namespace, Hop: Hop{Clients, f.Settings.Workload},
-	}
+	told.Workload, told.Namespace = owner.Workload, owner.Namespace
+	return told
 }
 
-// diagnoses yields each failure of the run with its cause. The failure is valid until the next.
-func (s *scene) diagnoses() iter.Seq2[*failure, *cause] {
-	return func(yield func(*failure, *cause) bool) {
+func (d finding) describe() Cause {
+	f := d.failure
+	told := f.newCause(d.cause, d.cause.fix(f))
+	told.Failures, told.Hop, told.Timed, told.At = 1, d.place(), f.hop != nil, f.began
+	told.Evidence = d.cause.evidence(f) + f.sidecarWords()
+	if f.pod != nil {
+		told.Pod, told.Phase, told.Kernel = f.pod.Name, f.phase(), f.kernelWords()
+		if f.inferred {
+			told.Evidence += ". The record does not name this request's pod, and shows no other reason in any pod that it could have reached"
+		}
+	}
+	told.Evidence += d.linkWords()
+	return told
+}
+
+// findings yields each failed request of the run with its finding, which is valid until the next.
+func (s *scene) findings() iter.Seq2[*lines.Request, finding] {
+	return func(yield func(*lines.Request, finding) bool) {
 		failed := s.run.Failures
 		connections := s.connectionsOf(failed)
 		// A connection stays silent for a while after a harm has ended, since TCP backs off.
@@ -98,18 +138,21 @@ func (s *scene) diagnoses() iter.Seq2[*failure, *cause] {
 		var f failure
 		for _, request := range failed {
 			s.trace(&f, request, connections)
-			told, c := &f, diagnose(&f)
+			s.tries = 0
+			found := f.locate()
 			if f.kept && f.is(silent) && f.LocalPort > 0 {
 				on := s.socket(f.Node, f.LocalPort)
 				switch earlier := silences[on]; {
-				case c != &unknown:
-					silences[on] = &silence{f, c, f.end}
+				case found.cause != &unknown:
+					silences[on] = &silence{*found.failure, found.cause, f.end}
 				case earlier != nil && f.T <= earlier.until:
-					told, c, earlier.until = &earlier.first, earlier.cause, f.end
-					told.Request = request
+					found, earlier.until = finding{failure: &earlier.first, cause: earlier.cause}, f.end
+					if found.origin = request; found.exchange == nil {
+						found.Request = request
+					}
 				}
 			}
-			if !yield(told, c) {
+			if !yield(request, found) {
 				return
 			}
 		}
@@ -164,7 +207,7 @@ func (f *failure) possible() []int {
 	if *list == nil {
 		*list = []int{}
 		for i, c := range causes {
-			if f.is(c.symptoms) && (c.podless || f.pod != nil) && (c.needs == nil || c.needs(f.scene)) {
+			if f.is(c.symptoms) && (c.podless || f.pod != nil) && (c.inPod || !f.within()) && (c.needs == nil || c.needs(f.scene)) {
 				*list = append(*list, i)
 			}
 		}

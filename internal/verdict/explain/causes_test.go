@@ -198,7 +198,7 @@ func faultScenarios() []scenario {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios(), proxyScenarios(), ownRoutingScenarios(), streamScenarios())
+	return slices.Concat(shutdownScenarios(), routingScenarios(), faultScenarios(), proxyScenarios(), ownRoutingScenarios(), streamScenarios(), lifeScenarios(), systemScenarios())
 }
 
 func (s *stage) explainLast() explain.Cause {
@@ -251,14 +251,14 @@ func TestARecordOfTheReferenceIsExplainedByItsOwnLines(t *testing.T) {
 	}
 }
 
-func TestTheCommandInAFixTakesOnlyPlainWordsFromTheRecord(t *testing.T) {
+func TestTheCommandInAFixIsSafeToPaste(t *testing.T) {
 	s := deletion().stops(7).fresh(100, "a", isRefused)
 	s.header.Subject.Namespace, s.header.Cell.Spec.Workload.Port, s.header.Cell.Spec.Clients.Path = "sales", "http", "/a;reboot"
-	if fix := s.explainLast().Fix; !strings.HasSuffix(fix, "tune deploy/shop -n sales --port http") {
+	if fix := s.explainLast().Fix; !strings.HasSuffix(fix, "tune deploy/shop -n sales --port http --path '/a;reboot'") {
 		t.Error(fix)
 	}
 	s.header.Subject.Workload = "deploy/$(reboot)"
-	if fix := s.explainLast().Fix; !strings.HasSuffix(fix, "tune TYPE/NAME") {
+	if fix := s.explainLast().Fix; !strings.Contains(fix, "tune TYPE/NAME -n") {
 		t.Error(fix)
 	}
 }

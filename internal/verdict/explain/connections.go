@@ -107,6 +107,11 @@ func (s *scene) noteFlows(c *connections) {
 			if list := listOf(line.From, line.Node); list != nil {
 				*list = append(*list, sighting{line.T, s.at(line.Backend, line.T), true})
 			}
+		case *lines.Call:
+			// The clients' calls are written only if they go through another workload.
+			if list := listOf(line.From, ""); list != nil && (!line.Reused || len(*list) == 0) && (line.Backend != "" || s.at(line.To, line.T) != nil) {
+				*list = append(*list, sighting{line.T, s.at(history.Reached(&line.Link), line.T), !line.Reused})
+			}
 		case *lines.Stale:
 			if list := listOf(line.Client, line.Node); list != nil {
 				*list = append(*list, sighting{line.T, s.at(line.Backend, line.T), false})

@@ -2,8 +2,9 @@
 // record, and reports what has not hurt yet. What the evidence does not support
 // stays unknown.
 //
-// Each failure is traced to its pod in the run's history, and then tried
-// against the table in causes.go.
+// A failure is first located (locate.go): traced to its pod, and from there along that pod's
+// calls to the deepest hop that broke. It is then named, from the one table in causes.go that
+// serves every hop. A fix is a list of remedies, which advice.go checks against the workload.
 package explain
 
 import (
@@ -33,18 +34,20 @@ type Cause struct {
 	// Workload, such as deploy/api, is where the change belongs.
 	Workload  string `json:"workload,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
-	// Hop is the one that broke.
-	Hop Hop `json:"hop"`
+	// Hop is the one that broke. Timed says that only their timing links the requests to its calls.
+	Hop   Hop  `json:"hop"`
+	Timed bool `json:"inferredFromTiming,omitempty"`
+	// Pod is the one that the failure in Evidence reached, At when it began, and Kernel what the pod's kernel saw.
+	Pod    string  `json:"pod,omitempty"`
+	Phase  Phase   `json:"phase,omitempty"`
+	Kernel string  `json:"kernel,omitempty"`
+	At     float64 `json:"-"`
 }
 
-// Hop names a caller and a callee. Each is a workload such as deploy/api, an address, or Clients.
-type Hop struct {
-	From string `json:"from"`
-	To   string `json:"to"`
+// Same reports whether two causes are one: they have the same name, on the same hop, for the same workload.
+func (c Cause) Same(other Cause) bool {
+	return c.Name == other.Name && c.Hop == other.Hop && c.Workload == other.Workload && c.Namespace == other.Namespace
 }
-
-// Clients is the caller of the first hop.
-const Clients = "clients"
 
 // Explanation is one run, explained. It keeps nothing of the run alive.
 type Explanation struct {
@@ -58,42 +61,79 @@ type Explanation struct {
 // Run explains the failed requests that began between a run's start and end.
 func Run(h *history.History) Explanation {
 	s := newScene(h)
+	type key struct {
+		*cause
+		*scene
+	}
 	var found []Cause
-	place := map[*cause]int{}
-	for f, c := range s.diagnoses() {
-		if i, known := place[c]; known {
+	place := map[key]int{}
+	for _, d := range s.findings() {
+		if i, known := place[key{d.cause, d.scene}]; known {
 			found[i].Failures++
 		} else {
-			place[c], found = len(found), append(found, c.describe(f))
+			found, place[key{d.cause, d.scene}] = addCause(found, d.describe())
 		}
 	}
-	e := Explanation{Causes: byFailures(found), Shutdown: s.shutdown()}
-	for _, w := range warnings {
-		if r := w(s); r.text != "" {
-			e.risks = append(e.risks, r)
+	var e Explanation
+	for _, w := range h.Workloads {
+		if own := s.sceneOfWorkload(w); w == h.Subject || !w.Service.Settings.DNS {
+			found = append(found, own.stuck()...)
+			e.Shutdown.add(own.shutdown())
+			e.risks = append(e.risks, own.risks()...)
 		}
 	}
+	e.Causes = byFailures(found)
 	return e
+}
+
+// addCause counts a cause among others, and returns its place. Of its remedies, the longest wait stands.
+func addCause(causes []Cause, c Cause) ([]Cause, int) {
+	i := slices.IndexFunc(causes, c.Same)
+	if i < 0 {
+		return append(causes, c), len(causes)
+	}
+	causes[i].Failures += c.Failures
+	causes[i].Remedies = slices.Clone(causes[i].Remedies)
+	for j, known := range causes[i].Remedies {
+		for _, r := range c.Remedies {
+			if r.Kind == known.Kind && r.Container == known.Container && r.Seconds > known.Seconds {
+				causes[i].Remedies[j] = r
+			}
+		}
+	}
+	return causes, i
 }
 
 // Request explains one failed request of a run, with its own numbers as the evidence.
 func Request(h *history.History, request *lines.Request) Cause {
 	s := newScene(h)
-	for f, c := range s.diagnoses() {
-		if *f.Request == *request {
-			return c.describe(f)
+	for r, d := range s.findings() {
+		if *r == *request {
+			return d.describe()
 		}
 	}
 	var f failure // one from outside the run's span
 	s.trace(&f, request, s.connectionsOf([]*lines.Request{request}))
-	return diagnose(&f).describe(&f)
+	s.tries = 0
+	return f.locate().describe()
 }
 
 // Each yields every failed request of a run with the name of its cause.
 func Each(h *history.History) iter.Seq2[*lines.Request, string] {
 	return func(yield func(*lines.Request, string) bool) {
-		for f, c := range newScene(h).diagnoses() {
-			if !yield(f.Request, c.name) {
+		for r, d := range newScene(h).findings() {
+			if !yield(r, d.cause.name) {
+				return
+			}
+		}
+	}
+}
+
+// All yields every failed request of a run with its cause in full.
+func All(h *history.History) iter.Seq2[*lines.Request, Cause] {
+	return func(yield func(*lines.Request, Cause) bool) {
+		for r, d := range newScene(h).findings() {
+			if !yield(r, d.describe()) {
 				return
 			}
 		}
@@ -113,11 +153,7 @@ func (s *Summary) Add(run Explanation) {
 	s.runs++
 	s.shutdown.add(run.Shutdown)
 	for _, cause := range run.Causes {
-		if i := slices.IndexFunc(s.causes, func(c Cause) bool { return c.Name == cause.Name }); i >= 0 {
-			s.causes[i].Failures += cause.Failures
-		} else {
-			s.causes = append(s.causes, cause)
-		}
+		s.causes, _ = addCause(s.causes, cause)
 	}
 	for _, r := range run.risks {
 		s.addRisk(r)

@@ -46,7 +46,7 @@ func TestEveryFailureGetsOneCauseInWordsWhateverTheRecordHolds(t *testing.T) {
 		summary.Add(explain.Run(history.New(base.header, &run)))
 		counted, each, failures := map[string]int{}, map[string]int{}, 0
 		for _, cause := range summary.Causes() {
-			counted[cause.Name] = cause.Failures
+			counted[cause.Name] += cause.Failures
 			failures += cause.Failures
 		}
 		for _, name := range explain.Each(history.New(base.header, &run)) {

@@ -24,10 +24,19 @@ const (
 	anySymptom = unanswered | answered
 )
 
-// failure is a failed request, with what the record shows about its way.
+// failure is a failed request, or a call that was made for one, with what the record shows about its way.
 type failure struct {
 	*scene
 	*lines.Request
+	// origin is the client's request. Behind the first hop, Request tells of the call in the same terms.
+	origin *lines.Request
+	// exchange and call are nil on the first hop.
+	exchange *history.Exchange
+	call     history.Call
+	// unsent says that the caller made no call, and spared that the call is an earlier one, after which it made none.
+	unsent, spared bool
+	// snug says that the call took all the time of the one that it was made for.
+	snug    bool
 	symptom symptom
 	// began is the request's start, or that of an earlier dial whose fate it shares.
 	// Its pod was picked by connected.
@@ -54,7 +63,7 @@ func (f *failure) is(s symptom) bool { return f.symptom&s != 0 }
 
 // trace fills in a failure from its request.
 func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
-	*f = failure{scene: s, Request: r, symptom: s.symptomOf(r), began: r.T, end: r.T + r.Duration, from: s.router(r.Node), chosen: never}
+	*f = failure{scene: s, Request: r, origin: r, symptom: s.symptomOf(r), began: r.T, end: r.T + r.Duration, from: s.router(r.Node), chosen: never}
 	f.unconnected = r.Outcome == lines.Refused || r.Outcome == lines.Unreachable && !r.Reused || strings.HasPrefix(r.Error, "connect: ")
 	clients := &s.header.Cell.Spec.Clients
 	// A record may not tell of reuse, and neither a request that is still open nor one that never left its queue has it.
@@ -96,8 +105,14 @@ func (s *scene) trace(f *failure, r *lines.Request, known *connections) {
 	if s.accessLog != nil {
 		f.readAccessLog()
 	}
-	if s.run.Via() != "" {
+	if s.opaque() {
 		f.traceProxy()
+	} else if f.pod != nil && f.pod.Workload != s.Workload {
+		f.scene = s.sceneOf(nil, s.Service, f.pod)
+	}
+	// A stream is cut by whichever pod on its way stops.
+	if p := f.streamCutter(); p != nil && p.Workload != f.Workload {
+		f.scene, f.pod = s.sceneOfWorkload(p.Workload), p
 	}
 }
 
@@ -131,10 +146,10 @@ func (s *scene) symptomOf(r *lines.Request) symptom {
 
 // candidates lists the pods that the request could have reached. The list is valid until the next call.
 func (f *failure) candidates() []*pod {
-	if f.run.Via() != "" {
+	if f.opaque() {
 		return f.forwardedTo()
 	}
-	if happened(f.chosen) || f.To != "" {
+	if happened(f.chosen) || f.To != "" || f.unsent || f.hop != nil && !f.kept {
 		return nil // it went to an address that is no pod's
 	}
 	found := f.suspects[:0]

@@ -20,7 +20,7 @@ func thinPoolMargin(s *scene) (worst risk) {
 			if late := dropped - closed; happened(closed) && happened(dropped) && late > worst.severity {
 				worst = risk{
 					kind: "pool-margin", severity: late, unless: []string{stalePool.name, noReadyEndpoint.name},
-					text:   fmt.Sprintf("There is no margin: %s stopped listening %s before the last client dropped it from its pool", p.Name, length(late)),
+					text:   fmt.Sprintf("%s stopped listening %s before the last client dropped it from its pool", p.Name, length(late)),
 					advice: " A request in that time fails, unless a preStop sleep covers it.",
 				}
 			}

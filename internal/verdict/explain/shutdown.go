@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
@@ -19,6 +20,9 @@ type Shutdown struct {
 	Streams Streams  `json:"streams,omitzero"`
 	// Proxy is the longest, in milliseconds, that a proxy sent to a deleted pod. It is nil with no proxy.
 	Proxy *float64 `json:"proxyPropagationMs,omitempty"`
+
+	// byRules says that the proxy left the choice of a pod to its node, so that Margin tells more than Proxy.
+	byRules bool
 }
 
 // Held counts the slow requests that were held open across a stop signal, by their fate.
@@ -31,9 +35,9 @@ type Held struct {
 // Notes words the margin and the held requests, a line each.
 func (s Shutdown) Notes() (notes []string) {
 	if s.Margin != nil && *s.Margin >= 0 {
-		notes = append(notes, fmt.Sprintf("Margin: every node had dropped each pod at least %s before it stopped listening.", length(*s.Margin)))
+		notes = append(notes, fmt.Sprintf("Every node had dropped each pod at least %s before it stopped listening.", length(*s.Margin)))
 	}
-	if s.Proxy != nil {
+	if s.Proxy != nil && !s.byRules {
 		notes = append(notes, fmt.Sprintf("Propagation: the proxy sent to a deleted pod for up to %s.", length(*s.Proxy)))
 	}
 	if s.Streams != (Streams{}) {
@@ -59,7 +63,7 @@ func (s *Shutdown) add(other Shutdown) {
 		s.Margin = other.Margin
 	}
 	if other.Proxy != nil && (s.Proxy == nil || *other.Proxy > *s.Proxy) {
-		s.Proxy = other.Proxy
+		s.Proxy, s.byRules = other.Proxy, other.byRules
 	}
 	s.Streams = s.Streams.plus(other.Streams)
 	s.Held = Held{s.Held.Finished + other.Held.Finished, s.Held.Cut + other.Held.Cut, s.Held.NotTested + other.Held.NotTested}
@@ -69,9 +73,10 @@ func (s *scene) shutdown() (found Shutdown) {
 	if p, margin := s.leastMargin(); p != nil {
 		found.Margin = new(math.Round(margin*1000) / 1000)
 	}
-	found.Streams = s.streams()
-	if s.run.Via() != "" {
-		found.Proxy = s.run.ProxyLag()
+	if s.Workload == s.run.Subject {
+		if found.Streams = s.streams(); s.run.Via() != "" && !s.isStore() {
+			found.Proxy, found.byRules = s.run.ProxyLag(), s.byRules()
+		}
 	}
 	for _, held := range s.held() {
 		switch held.Result {
@@ -88,14 +93,11 @@ func (s *scene) shutdown() (found Shutdown) {
 
 // leastMargin returns the deleted pod that came closest to losing the race, or nil.
 func (s *scene) leastMargin() (closest *pod, least float64) {
-	if s.run.Via() != "" || s.direct() {
-		return nil, 0 // the nodes' rules do not decide the race
+	if !s.byRules() || s.Workload != s.run.Subject && s.Settings.Replicas == 1 {
+		return nil, 0 // the nodes' rules do not decide the race, or there is no other pod to win it
 	}
 	for _, p := range s.run.Deleted(s.Workload) {
-		closed, dropped := p.StoppedListening(), -never
-		for n := range p.Routed {
-			dropped = max(dropped, p.DroppedBy(n, never))
-		}
+		closed, dropped := p.StoppedListening(), s.lastRouted(p)
 		// A pod that had left before its deletion was in no race.
 		if happened(closed) && happened(dropped) && dropped >= p.Deleted-watchLag && (closest == nil || closed-dropped < least) {
 			closest, least = p, closed-dropped
@@ -106,8 +108,11 @@ func (s *scene) leastMargin() (closest *pod, least float64) {
 
 // held returns the fate of each held request. A pod that should have had one and has no line was not tested.
 func (s *scene) held() (found []*lines.Held) {
-	found = history.ChangesOf[*lines.Held](s.run)
-	if !s.run.Fault.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
+	found = slices.DeleteFunc(history.ChangesOf[*lines.Held](s.run), func(held *lines.Held) bool {
+		p := s.run.Named(held.Pod, held.T)
+		return p != nil && p.Workload != nil && p.Workload != s.Workload || (p == nil || p.Workload == nil) && s.Workload != s.run.Subject
+	})
+	if s.Workload != s.run.Subject || !s.run.Fault.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
 		s.header.Cell.Spec.Clients.Protocol == cell.Memcached {
 		return found
 	}

@@ -3,35 +3,68 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// risk is something in one run that may lose requests another time. The zero value is none.
+// Risk is something in a workload that has lost no request yet, and may another time.
+type Risk struct {
+	// Kind is a stable identifier, such as "margin" or "held-cut".
+	Kind      string   `json:"kind"`
+	Namespace string   `json:"namespace,omitempty"`
+	Workload  string   `json:"workload"`
+	Text      string   `json:"text"`
+	Remedies  []Remedy `json:"remedies,omitempty"`
+}
+
+// risk is a Risk in one run. The zero value is none.
 type risk struct {
-	kind string
-	// text tells what was seen, and advice what to do. Of several runs, the worst is told.
+	kind, namespace, workload string
+	// text tells what was seen, and advice what follows from it. Of several runs, the worst is told.
 	text, advice string
+	remedies     []Remedy
 	severity     float64
 	// unless names causes. Where one has already lost requests, the risk is no news.
 	unless []string
 }
 
-// recurring is the worst risk of a kind, and the runs that had one.
+// recurring is the worst risk of a kind in a workload, and the runs that had one.
 type recurring struct {
 	risk
 	runs int
 }
 
-// warnings each look for one kind of risk.
-var warnings = []func(*scene) risk{
-	bypassedProxy, thinProxyMargin,
-	thinMargin, failedHook, ignoredSignal, killedAnyway, heldCut, heldNotTested, routedEarly, latencyRise, hiddenByRetries,
-	thinPoolMargin, coldReplica,
+// Each of these looks for one kind of risk: in the run as a whole, which counts as the subject's, or in any workload.
+var (
+	runWarnings      = []func(*scene) risk{bypassedProxy, latencyRise, hiddenByRetries, thinPoolMargin, coldReplica}
+	workloadWarnings = []func(*scene) risk{thinProxyMargin, thinMargin, failedHook, ignoredSignal, killedAnyway, heldCut, heldNotTested, routedEarly, slowStart}
+)
+
+func (s *scene) risks() (found []risk) {
+	warnings := workloadWarnings
+	if s.Workload == s.run.Subject {
+		warnings = slices.Concat(warnings, runWarnings)
+	}
+	for _, look := range warnings {
+		if r := look(s); r.text != "" {
+			r.namespace, r.workload = s.Settings.Namespace, s.place().To
+			if len(r.remedies) > 0 {
+				r.advice += " Fix: " + s.told(r.remedies)
+				if r.remedies[0].Kind != Sleep { // which ends with a command
+					r.advice += "."
+				}
+			}
+			found = append(found, r)
+		}
+	}
+	return found
 }
 
 func (s *Summary) addRisk(r risk) {
-	i := slices.IndexFunc(s.risks, func(known recurring) bool { return known.kind == r.kind })
+	i := slices.IndexFunc(s.risks, func(known recurring) bool {
+		return known.kind == r.kind && known.workload == r.workload && known.namespace == r.namespace
+	})
 	if i < 0 {
 		s.risks = append(s.risks, recurring{r, 1})
 		return
@@ -41,41 +74,93 @@ func (s *Summary) addRisk(r risk) {
 	}
 }
 
-// Warnings returns what has not hurt yet, a sentence or two each.
-func (s *Summary) Warnings() (texts []string) {
+// Risks returns what has not hurt yet.
+func (s *Summary) Risks() (found []Risk) {
 	for _, r := range s.risks {
-		if slices.ContainsFunc(s.causes, func(c Cause) bool { return slices.Contains(r.unless, c.Name) }) {
+		if slices.ContainsFunc(s.causes, func(c Cause) bool { return c.Hop.To == r.workload && slices.Contains(r.unless, c.Name) }) {
 			continue
 		}
 		text := r.text
 		if s.runs > 1 {
 			text += fmt.Sprintf(" (%d of %d runs)", r.runs, s.runs)
 		}
-		texts = append(texts, text+"."+r.advice)
+		found = append(found, Risk{r.kind, r.namespace, r.workload, text + "." + r.advice, r.remedies})
+	}
+	return found
+}
+
+// Warnings returns the text of each risk.
+func (s *Summary) Warnings() (texts []string) {
+	for _, r := range s.Risks() {
+		texts = append(texts, r.Text)
 	}
 	return texts
 }
 
-func thinMargin(s *scene) risk {
-	p, margin := s.leastMargin()
-	if p == nil || margin >= s.syncPeriod() {
+func bypassedProxy(s *scene) risk {
+	refs := s.Settings.Bypassed
+	if len(refs) == 0 {
 		return risk{}
 	}
 	r := risk{
-		kind: "margin", severity: -margin, unless: []string{listenerClosed.name, staleRules.name, noReadyEndpoint.name, sidecarExited.name},
-		text:   fmt.Sprintf("The margin is thin: %s stopped listening only %s after the last node dropped it", p.Name, length(margin)),
-		advice: fmt.Sprintf(" A busy kube-proxy can take %s longer, which a longer preStop sleep would cover. %s", length(s.syncPeriod()), s.tuneAdvice()),
+		kind: "bypass", text: "The clients bypassed " + strings.Join(refs, " and "),
+		advice: " A proxy keeps its own view of the pods, and can send to one for longer than the nodes do.",
+	}
+	if plainWord.MatchString(refs[0]) {
+		r.advice += " Test it with --via " + refs[0]
+	}
+	return r
+}
+
+// raceLost names the causes that make a margin no news, or show that no sleep would widen it.
+var raceLost = []string{
+	listenerClosed.name, stoppedAccepting.name, staleRules.name, noReadyEndpoint.name, sidecarExited.name, proxyToStoppedPod.name, proxyToGonePod.name,
+	routedUnready.name, noLocalEndpoint.name, resolvedOnce.name, dependencyAway.name,
+}
+
+func thinProxyMargin(s *scene) (worst risk) {
+	// A proxy that batches its updates is slower on some deletions than on others.
+	const leastMargin = 500
+	for _, p := range s.run.Deleted(s.Workload) {
+		closed, last := p.StoppedListening(), p.Arrivals.Last(never)
+		// What comes later than any proxy hears of a deletion is on a kept connection, which no sleep outlasts.
+		late := !s.opaque() && last > max(p.Deleted+watchersLag, p.Connects.Last(never))
+		if margin := closed - last; s.proxied() && !late && !s.alone(p) && happened(closed) && happened(last) && margin < leastMargin && (worst.text == "" || -margin > worst.severity) {
+			worst = risk{
+				kind: "proxy-margin", severity: -margin, unless: raceLost, remedies: s.outlastRouting(p, ""),
+				text: fmt.Sprintf("%s stopped listening %s", p.Name, relative(closed, last, s.place().From+" last sent to it")),
+			}
+		}
+	}
+	return worst
+}
+
+// alone reports whether a pod closed with no other to take its place, or was routed to although it was terminating.
+func (s *scene) alone(p *pod) bool {
+	closed := p.StoppedListening()
+	return s.Service.Unready.During(closed, closed+watchLag) != nil || s.Service.Forced[p] != nil
+}
+
+func thinMargin(s *scene) risk {
+	p, margin := s.leastMargin()
+	if p == nil || margin >= s.syncPeriod() || s.alone(p) {
+		return risk{}
+	}
+	r := risk{
+		kind: "margin", severity: -margin, unless: raceLost, remedies: s.outlastRouting(p, ""),
+		text:   fmt.Sprintf("%s stopped listening only %s after the last node dropped it", p.Name, length(margin)),
+		advice: fmt.Sprintf(" A busy kube-proxy can take %s longer.", length(s.syncPeriod())),
 	}
 	if margin < 0 {
-		r.text = fmt.Sprintf("There is no margin: %s stopped listening %s before the last node dropped it", p.Name, length(-margin))
-		r.advice = " A new connection in that time fails, unless a preStop sleep covers it. " + s.tuneAdvice()
+		r.text = fmt.Sprintf("%s stopped listening %s before the last node dropped it", p.Name, length(-margin))
+		r.advice = " A new connection in that time fails."
 	}
 	return r
 }
 
 func failedHook(s *scene) risk {
 	for _, p := range s.run.Deleted(s.Workload) {
-		if happened(p.FailedHook) {
+		if s.hookFailed(p) {
 			return risk{
 				kind: "hook", text: "The preStop hook of " + p.Name + " failed",
 				advice: " The stop signal follows at once when a hook fails. The pod's FailedPreStopHook event says why; a native sleep needs no program in the image.",
@@ -93,7 +178,9 @@ func ignoredSignal(s *scene) risk {
 				if killed := s.graceKill(p, c); happened(killed) {
 					text += ", and was killed " + relative(killed, p.Deleted, "the deletion")
 				}
-				return risk{kind: "ignored", text: text, advice: " Handle it in the container's first process; a shell must exec the server."}
+				fix := s.remedy(InApp, "handle it in the container's first process; a shell must exec the server", s.settings(c.Name).Server.Unsignalled())
+				fix.Container = c.Name
+				return risk{kind: "ignored", text: text, remedies: []Remedy{fix}}
 			}
 		}
 	}
@@ -108,7 +195,7 @@ func killedAnyway(s *scene) risk {
 					kind: "killed", unless: []string{killedAtGrace.name, streamsHeldUntilKill.name},
 					text: fmt.Sprintf("The grace period ran out: %s did not exit on its stop signal, and was killed %s",
 						containerOf(p, c), relative(killed, p.Deleted, "the deletion")),
-					advice: " Make it exit once it has drained, or raise terminationGracePeriodSeconds.",
+					remedies: []Remedy{s.longerGrace("raise terminationGracePeriodSeconds, or make it exit once it has drained")},
 				}
 			}
 		}
@@ -127,9 +214,15 @@ func containerOf(p *pod, c *container) string {
 func heldCut(s *scene) risk {
 	for _, held := range s.held() {
 		if held.Result == lines.HeldCut {
+			var remedies []Remedy
+			if p := s.named(held.Pod, held.T); p != nil {
+				if remedies = s.drain(p); happened(s.graceKill(p, p.App)) && !p.App.Ignored {
+					remedies = []Remedy{s.longerGrace("raise terminationGracePeriodSeconds above the preStop hook plus the longest request")}
+				}
+			}
 			return risk{
-				kind: "held-cut", text: fmt.Sprintf("A slow request held open on %s was cut: it %s", held.Pod, held.Why),
-				advice: " The server does not finish its requests when it is told to stop, so any that outlasts the preStop sleep is lost.",
+				kind: "held-cut", remedies: remedies, text: fmt.Sprintf("A slow request held open on %s was cut: it %s", held.Pod, held.Why),
+				advice: " Any request that outlasts the preStop sleep is lost.",
 			}
 		}
 	}
@@ -147,11 +240,11 @@ func heldNotTested(s *scene) risk {
 func routedEarly(s *scene) (worst risk) {
 	for _, p := range s.Pods {
 		for _, routed := range p.Routed {
-			if early := p.Listened - (*routed)[0].From; p.IsNew() && happened(p.Listened) && early > max(skew, worst.severity) {
+			if early := p.Listened - (*routed)[0].From; p.IsNew() && s.Service.Forced[p] == nil && happened(p.Listened) && early > max(skew, worst.severity) {
 				worst = risk{
-					kind: "early", severity: early, unless: []string{notYetListening.name},
-					text:   fmt.Sprintf("A node routed to the new pod %s %s before it listened", p.Name, length(early)),
-					advice: " Its readiness probe must pass only once the port is open.",
+					kind: "early", severity: early, unless: []string{notYetListening.name, routedUnready.name},
+					text:     fmt.Sprintf("A node routed to the new pod %s %s before it listened", p.Name, length(early)),
+					remedies: s.probeThePort(p),
 				}
 			}
 		}

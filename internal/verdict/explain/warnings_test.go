@@ -43,7 +43,7 @@ func TestWarnings(t *testing.T) {
 	}{
 		"a wide margin":         {drains().stops(5000), ""},
 		"a thin margin":         {drains().stops(1000), "a stopped listening only 342 ms after the last node dropped it"},
-		"luck":                  {drains().stops(7), "There is no margin: a stopped listening 651 ms before"},
+		"luck":                  {drains().stops(7), "a stopped listening 651 ms before"},
 		"a race that was lost":  {drains().stops(7).fresh(100, "a", isRefused), ""},
 		"a hook that failed":    {drains().stops(5000).add(&lines.Event{Head: at(5000), Object: "a", Reason: "FailedPreStopHook"}), "The preStop hook of a failed"},
 		"an ignored signal":     {drains().add(ignores).signals(30_000, "app", "SIGKILL"), "a has no handler for SIGTERM, and was killed 30 s after"},
@@ -68,7 +68,7 @@ func TestASummaryTellsTheWorstRunAndCountsHeldRequestsApart(t *testing.T) {
 		t.Error(got)
 	}
 	want := []string{
-		"Margin: every node had dropped each pod at least 342 ms before it stopped listening.",
+		"Every node had dropped each pod at least 342 ms before it stopped listening.",
 		"Slow requests held across the stop signal, counted apart: 2 finished, 1 cut.",
 	}
 	if got := summary.Shutdown().Notes(); !slices.Equal(got, want) || len(summary.Causes()) != 0 {

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -31,33 +30,43 @@ func lasted(s *span) string {
 	return "for " + length(s.To-s.From)
 }
 
-// always is a fix that does not depend on the failure.
-func always(text string) func(*failure) string { return func(*failure) string { return text } }
-
-// fate words what the client saw, as in "a request from worker timed out".
+// fate words what the caller saw, as in "a request from worker timed out".
 func (f *failure) fate() string {
-	what := "got " + strings.Replace(strings.TrimPrefix(string(f.Outcome), "status-"), "grpc-", "the gRPC status ", 1)
-	switch f.Outcome {
-	case lines.Refused:
-		what = "was refused"
-	case lines.Reset:
-		what = "lost its connection after " + length(f.Duration)
-	case lines.Truncated:
-		what = "had its answer cut short after " + length(f.Duration)
-	case lines.WrongBody:
-		what = "got an answer without the text that it must contain"
-	case lines.Timeout:
-		what = "timed out after " + length(f.Duration)
-	case lines.StillOpen:
-		what = "was still waiting after " + length(f.Duration)
-	case lines.Unreachable:
-		what = "found no route to the pod"
-	case lines.Denied:
-		what = "was denied"
-	case lines.Error:
-		what = "failed"
+	switch {
+	case f.exchange == nil:
+		return "a request from " + f.Node + " " + fateOf(f.Request)
+	case f.unsent:
+		return f.caller() + " made no call, and the client's request " + fateOf(f.origin)
+	case f.symptom == answered:
+		return "a call from " + f.caller() + " was answered"
+	case f.hop.DNS:
+		return "a lookup from " + f.caller() + " " + fateOf(f.Request)
 	}
-	return "a request from " + f.Node + " " + what
+	return "a call from " + f.caller() + " " + fateOf(f.Request)
+}
+
+func fateOf(r *lines.Request) string {
+	switch r.Outcome {
+	case lines.Refused:
+		return "was refused"
+	case lines.Reset:
+		return "lost its connection after " + length(r.Duration)
+	case lines.Truncated:
+		return "had its answer cut short after " + length(r.Duration)
+	case lines.WrongBody:
+		return "got an answer without the text that it must contain"
+	case lines.Timeout:
+		return "timed out after " + length(r.Duration)
+	case lines.StillOpen:
+		return "was still waiting after " + length(r.Duration)
+	case lines.Unreachable:
+		return "found no route to the pod"
+	case lines.Denied:
+		return "was denied"
+	case lines.Error:
+		return "failed"
+	}
+	return "got " + strings.Replace(strings.TrimPrefix(string(r.Outcome), "status-"), "grpc-", "the gRPC status ", 1)
 }
 
 // removal words what the client's node did about a pod that was harmed at some time.
@@ -89,50 +98,3 @@ func (f *failure) ending() string {
 
 // clauses joins those that are not empty.
 func clauses(parts ...string) string { return words.Join("; ", parts...) }
-
-// readinessFix says how to take a pod that does not answer out of the Service sooner.
-func (f *failure) readinessFix() string {
-	app := f.serving()
-	switch {
-	case app.Readiness == nil:
-		return "add a readiness probe that calls the app, so that a pod which stops answering leaves the Service"
-	case app.ReadinessBy == "tcp":
-		return "probe readiness over HTTP or gRPC: a TCP probe passes while the kernel accepts connections for an app that answers none"
-	}
-	return fmt.Sprintf("a quicker readiness probe (it now takes %d failures, %s apart) shortens the loss. Only a retry on another pod ends it",
-		app.Readiness.Threshold, app.Readiness.Period)
-}
-
-// plainWord matches what is safe in a command without quotes. A record's text is untrusted.
-var plainWord = regexp.MustCompile(`^[\w/][\w./:-]*$`)
-
-// tuneAdvice ends a fix with the command that finds a preStop sleep for the workload.
-func (s *scene) tuneAdvice() string {
-	const lead = "Find and prove its length with: kubectl lab tune "
-	subject, spec := s.header.Subject, s.header.Cell.Spec
-	if spec.Workload == nil && spec.Server != nil && subject.Workload == "deploy/"+cell.ServerName {
-		return "Try --pre-stop on the built-in server. For a workload of your own: kubectl lab tune TYPE/NAME"
-	}
-	if !plainWord.MatchString(subject.Workload) {
-		return lead + "TYPE/NAME"
-	}
-	command := lead + subject.Workload
-	flag := func(name, value, usual string) {
-		if value != usual && plainWord.MatchString(value) {
-			command += " " + name + " " + value
-		}
-	}
-	flag("-n", subject.Namespace, "default")
-	if spec.Workload != nil {
-		flag("--port", spec.Workload.Port, "")
-		flag("--via", spec.Workload.Via, "")
-	}
-	flag("--protocol", string(spec.Clients.Protocol), string(cell.HTTP1))
-	flag("--method", spec.Clients.Method, "GET")
-	flag("--path", spec.Clients.Path, "/")
-	if spec.Clients.TLS {
-		command += " --tls"
-	}
-	flag("--grpc-method", spec.Clients.GRPCMethod, "")
-	return command
-}

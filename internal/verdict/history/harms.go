@@ -41,7 +41,7 @@ func (h *History) readHarms() {
 				fill(&h.Acts.Heal, &line.T)
 			}
 		case *lines.Slice:
-			if hitsDependency && !h.isService(line) {
+			if hitsDependency && h.listsDependency(line) {
 				absent.set(line.T, !slices.ContainsFunc(line.Endpoints, func(e lines.Endpoint) bool { return e.Ready }))
 			}
 		case *lines.ZtunnelPod:
@@ -61,9 +61,18 @@ func (h *History) readHarms() {
 			}
 		case *lines.Node:
 			entry(h.nodes, line.Name).NotReady.set(line.T, !line.Ready)
+			entry(h.nodes, line.Name).Cordoned.set(line.T, line.Cordoned)
 		}
 	}
 	h.Harmed(DependencyHarm).extend(absent) // it is not back until it is ready
+}
+
+// listsDependency reports whether a slice is the dependency's. A record that does not describe the system has only those and the subject's.
+func (h *History) listsDependency(line *lines.Slice) bool {
+	if h.Dependency != nil {
+		return h.Dependency.Service.has(line)
+	}
+	return h.Header.System == nil && !h.Subject.Service.has(line)
 }
 
 func (h *History) noteAct(act *lines.Act) {

@@ -1,5 +1,5 @@
 // Package history is the one model of a run: the life of each pod, where each
-// Service was routed, and the harm that the fault did.
+// Service was routed, the calls on each hop, and the harm that the fault did.
 //
 // It is built once from the run's lines, and is what the judge, the explanations, the gate
 // and the timelines read. It says what happened, and leaves to them what that means.
@@ -9,6 +9,7 @@ package history
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
@@ -31,8 +32,17 @@ type History struct {
 	// the lists under a name, which a StatefulSet reuses, and under an address.
 	Pods         []*Pod
 	byName, byIP map[string][]*Pod
-	// Subject is the workload under test.
-	Subject *Workload
+	byUID        map[string]*Pod
+	// Workloads are those of the system, nearest to the entry first. Subject is the one under test.
+	// Dependency is the one that the cell names as such, or nil if the record does not describe it.
+	Workloads           []*Workload
+	Subject, Dependency *Workload
+	// Entry is the Service that the clients dial. Where a record does not describe their proxy, it is the subject's.
+	Entry *Service
+
+	services  []*Service
+	byAddress map[string]*Service
+	exchanges func() map[*Pod][]*Exchange
 
 	nodes map[string]*Node
 	harms map[Harm]*Spans
@@ -42,19 +52,12 @@ type History struct {
 	ZtunnelStopping Spans
 }
 
-// Workload is a set of pods that are alike.
-type Workload struct {
-	Settings *record.Subject
-	// Pods are in order of age, and Statuses has what the API said of them, by time.
-	Pods     []*Pod
-	Statuses []*lines.Pod
-	Service  *Service
-}
-
 // Node is the health of one node.
 type Node struct {
 	// NotReady is when Kubernetes had given it up.
 	NotReady Spans
+	// Cordoned is when it took no new pods.
+	Cordoned Spans
 	// HeldBack is when its kernel reported ICMP errors that it had not sent.
 	HeldBack Stamps
 }
@@ -62,7 +65,8 @@ type Node struct {
 // New builds the history of a run, which may still be open. It keeps pointers to the run's lines and requests.
 func New(header *record.Header, run *record.Run) *History {
 	h := &History{
-		Run: *run, Header: header, Fault: traits.Of(header.Cell.Spec.Fault), Subject: &Workload{Settings: &header.Subject},
+		Run: *run, Header: header, Fault: traits.Of(header.Cell.Spec.Fault),
+		byUID: map[string]*Pod{}, byAddress: map[string]*Service{},
 		byName: map[string][]*Pod{}, byIP: map[string][]*Pod{}, nodes: map[string]*Node{}, harms: map[Harm]*Spans{},
 	}
 	for i := range h.Requests {
@@ -74,16 +78,18 @@ func New(header *record.Header, run *record.Run) *History {
 	}
 	for _, line := range h.Lines {
 		switch line.(type) {
-		case *lines.Connection, *lines.Arrival, *lines.Access, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe, *lines.Usage:
+		case *lines.Call, *lines.Hangup, *lines.Connection, *lines.Arrival, *lines.Access, *lines.Segment, *lines.Stale, *lines.Stalled, *lines.Socket, *lines.Probe, *lines.Usage:
 		default:
 			h.Changes = append(h.Changes, line)
 		}
 	}
 	sortBy(h.Changes, stampOf)
+	h.findWorkloads()
 	h.findPods()
 	h.readLives()
 	h.readRoutes()
 	h.readHarms()
+	h.exchanges = sync.OnceValue(h.readExchanges)
 	return h
 }
 
@@ -128,26 +134,6 @@ func (h *History) Via() string {
 // ChangesOf returns the Changes of one kind.
 func ChangesOf[L lines.Line](h *History) []L { return record.Of[L](&record.Run{Lines: h.Changes}) }
 
-// ReadyCount is the number of a workload's pods that are ready and not being deleted, from a stamp on.
-type ReadyCount struct {
-	T     float64
-	Count int
-}
-
-// ReadyCounts returns each change of that number, in order of time. It begins with none.
-func (w *Workload) ReadyCounts() []ReadyCount {
-	counts, ready := []ReadyCount{{-Never, 0}}, map[string]bool{}
-	for _, pod := range w.Statuses {
-		if delete(ready, pod.Name); pod.Ready && !pod.Deleting {
-			ready[pod.Name] = true
-		}
-		if len(ready) != counts[len(counts)-1].Count {
-			counts = append(counts, ReadyCount{pod.T, len(ready)})
-		}
-	}
-	return counts
-}
-
 // Deleted returns the workload's pods that were deleted during the run.
 func (h *History) Deleted(w *Workload) []*Pod {
 	return slices.DeleteFunc(slices.Clone(w.Pods), func(p *Pod) bool { return !h.Within(p.Deleted) })
@@ -159,7 +145,7 @@ func (h *History) ProxyLag() (longest *float64) {
 	for _, p := range h.Subject.Pods {
 		arrived := p.Arrivals.Last(Never)
 		if h.Header.Subject.Streams { // a stream's data follows it to its pod for as long as it lasts
-			arrived = p.connects.Last(Never)
+			arrived = p.Connects.Last(Never)
 		}
 		if lag := max(0, math.Round((arrived-p.Deleted)*1000)/1000); Happened(arrived) && Happened(p.Deleted) && p.Deleted >= h.Start && (longest == nil || lag > *longest) {
 			longest = &lag

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -19,6 +20,8 @@ type Event struct {
 	Signal  string
 	Ignored bool
 	Port    int
+	// Address is the IP on which a port opened, if the witness says.
+	Address string
 }
 
 // What is a kind of Event.
@@ -85,8 +88,14 @@ func (p *Pod) First(from float64, kinds ...What) float64 {
 }
 
 func (h *History) readLives() {
+	// Only a proxy, or a caller that picks its pods, has a view of them that the nodes' rules do not show.
+	proxied := h.Via() != "" || h.Header.System != nil && slices.ContainsFunc(h.Header.System.Hops, func(hop record.Hop) bool { return hop.Direct })
 	for _, line := range h.Lines {
-		h.noteLife(line)
+		if call, is := line.(*lines.Call); !is {
+			h.noteLife(line)
+		} else if proxied {
+			h.noteArrival(call)
+		}
 	}
 	for _, p := range h.Pods {
 		p.testimony = slices.Clone(p.Life)
@@ -97,22 +106,23 @@ func (h *History) readLives() {
 			return cmp.Compare(a.T, b.T)
 		})
 		sortBy(p.Life, func(e Event) float64 { return e.T })
+		sortBy(p.Queues, func(q *lines.Queue) float64 { return q.T })
 		for _, e := range p.Life {
 			p.live(e)
 		}
-		for _, stamps := range []Stamps{p.Overflows, p.FailedLiveness, p.Arrivals, p.connects} {
+		for _, stamps := range []Stamps{p.Overflows, p.FailedLiveness, p.Arrivals, p.Connects} {
 			slices.Sort(stamps)
 		}
 	}
 }
 
 func (h *History) noteLife(line lines.Line) {
-	name := podNamedIn(line)
+	namespace, name, uid := podNamedIn(line)
 	if name == "" {
 		return
 	}
 	t := stampOf(line)
-	p := h.Named(name, t)
+	p := h.find(namespace, name, uid, t)
 	if p == nil {
 		return
 	}
@@ -126,7 +136,7 @@ func (h *History) noteLife(line lines.Line) {
 		if p.Port != 0 && line.Port != p.Port {
 			what = either(line.Open, OtherPortOpened, OtherPortClosed)
 		}
-		note(Event{What: what, By: Kernel, Port: line.Port})
+		note(Event{What: what, By: Kernel, Port: line.Port, Address: line.Address})
 	case *lines.Signal:
 		note(Event{What: signalKind(line.Signal), By: Kernel, Process: line.Container, Signal: line.Signal, Ignored: line.Ignored})
 	case *lines.Exit:
@@ -162,7 +172,11 @@ func (h *History) noteLife(line lines.Line) {
 		}
 	case *lines.Arrival:
 		if p.Arrivals = append(p.Arrivals, t); line.Connect {
-			p.connects = append(p.connects, t)
+			p.Connects = append(p.Connects, t)
+		}
+	case *lines.Queue:
+		if line.Port == p.Port {
+			p.Queues = append(p.Queues, line)
 		}
 	case *lines.Held:
 		if t >= h.Start {
@@ -211,32 +225,34 @@ func (p *Pod) live(e Event) {
 }
 
 // podNamedIn names the pod whose life a line tells of, or none.
-func podNamedIn(line lines.Line) string {
+func podNamedIn(line lines.Line) (namespace, name, uid string) {
 	switch line := line.(type) {
 	case *lines.Arrival:
-		return line.Pod
+		return "", line.Pod, ""
 	case *lines.Held:
-		return line.Pod
+		return "", line.Pod, ""
 	case *lines.Listener:
-		return line.Pod
+		return "", line.Pod, line.UID
 	case *lines.Signal:
-		return line.Pod
+		return "", line.Pod, line.UID
 	case *lines.Exit:
-		return line.Pod
+		return "", line.Pod, line.UID
 	case *lines.Transition:
-		return line.Pod
+		return "", line.Pod, ""
 	case *lines.Stopping:
-		return line.Pod
+		return "", line.Pod, ""
 	case *lines.Stall:
-		return line.Pod
+		return "", line.Pod, ""
 	case *lines.App:
-		return line.Pod
+		return "", line.Pod, ""
 	case *lines.Act:
-		return line.On
+		return "", line.On, ""
 	case *lines.Event:
-		return line.Object
+		return line.Namespace, line.Object, ""
+	case *lines.Queue:
+		return "", line.Pod, line.UID
 	case *lines.Drops:
-		return line.Pod
+		return "", line.Pod, ""
 	}
-	return ""
+	return "", "", ""
 }

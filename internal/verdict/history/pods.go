@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 	"strings"
@@ -10,7 +11,9 @@ import (
 
 // Pod is the life of one pod. Another that takes its name or its address is another Pod.
 type Pod struct {
-	Name, UID, IP, Node string
+	Name, Namespace, UID, IP, Node string
+	// Owner is what made it, such as deploy/api, and Revision tells the templates of a workload apart. Either may be unknown.
+	Owner, Revision string
 	// Port is where its Service reaches it, or 0 if the record does not say.
 	Port int
 	// Workload is nil if it belongs to none that the record describes.
@@ -25,6 +28,8 @@ type Pod struct {
 	// Listened is when it was first seen to open Port, and Closed when Port, having been open, had no listener.
 	Listened float64
 	Closed   Spans
+	// Queues has the changes in what waited for Port's listener to accept it, by time.
+	Queues []*lines.Queue
 	// Backstage is when any other port was open, and LostOtherPort when one of those closed.
 	Backstage     Spans
 	LostOtherPort Stamps
@@ -40,12 +45,13 @@ type Pod struct {
 	// Ready is when the EndpointSlice listed it as ready, and Routed when each router sent it new connections.
 	Ready  Spans
 	Routed map[*Router]*Spans
-	// Arrivals are when a proxy sent it a connect or a request.
-	Arrivals, connects Stamps
+	// Arrivals are when another workload sent it a connect or a request, and Connects the former.
+	Arrivals, Connects Stamps
 
 	// addressed is the earliest that it can have had its address.
 	addressed  float64
 	status     *lines.Pod
+	listedBy   *Service
 	otherPorts map[int]bool
 	// testimony has the events of Life in the order in which First believes them.
 	testimony []Event
@@ -111,6 +117,18 @@ func (h *History) Named(name string, t float64) *Pod {
 	return current(h.byName[name], func(p *Pod) bool { return p.Born > t })
 }
 
+// find is Named for a line that may also give the pod's namespace or its UID, since two namespaces can share a name.
+func (h *History) find(namespace, name, uid string, t float64) *Pod {
+	if p := h.byUID[uid]; p != nil {
+		return p
+	}
+	pods, elsewhere := h.byName[name], func(p *Pod) bool { return namespace != "" && p.Namespace != "" && p.Namespace != namespace }
+	if slices.ContainsFunc(pods, elsewhere) {
+		pods = slices.DeleteFunc(slices.Clone(pods), elsewhere)
+	}
+	return current(pods, func(p *Pod) bool { return p.Born > t })
+}
+
 // At returns the pod that had an IP address at a time, or nil.
 func (h *History) At(ip string, t float64) *Pod {
 	return current(h.byIP[ip], func(p *Pod) bool { return p.addressed > t })
@@ -142,7 +160,7 @@ func (h *History) addPod(name string, born float64, w *Workload) *Pod {
 		App: &Container{}, Routed: map[*Router]*Spans{}, addressed: born, otherPorts: map[int]bool{},
 	}
 	if p.Containers = []*Container{p.App}; w != nil {
-		p.App.Name, w.Pods = w.Settings.Container, append(w.Pods, p)
+		p.Namespace, p.App.Name, w.Pods = w.Settings.Namespace, w.Settings.Container, append(w.Pods, p)
 	}
 	h.Pods, h.byName[name] = append(h.Pods, p), append(h.byName[name], p)
 	return p
@@ -161,14 +179,14 @@ func (h *History) findPods() {
 		}
 	}
 	for _, line := range ChangesOf[*lines.Pod](h) {
-		if h.Header.Subject.InNamespace(line.Namespace) {
+		if h.Header.System != nil || h.Header.Subject.InNamespace(line.Namespace) {
 			h.noteStatus(h.podOf(line), line)
 		}
 	}
 	// A named port can differ from pod to pod.
 	for _, line := range ChangesOf[*lines.Slice](h) {
 		for _, endpoint := range line.Endpoints {
-			if p := h.Named(endpoint.Pod, line.T); p != nil && h.isService(line) && (p.IP == "" || p.IP == endpoint.IP) {
+			if p := h.find(line.Namespace, endpoint.Pod, "", line.T); p != nil && h.serves(p, line) && (p.IP == "" || p.IP == endpoint.IP) {
 				fill(&p.IP, endpoint.IP)
 				fill(&p.Port, endpoint.Port)
 			}
@@ -187,10 +205,18 @@ func (h *History) findPods() {
 	}
 }
 
+// serves reports whether a slice is of the Service that tells a pod's port. For a pod of no workload, any of the system's does.
+func (h *History) serves(p *Pod, line *lines.Slice) bool {
+	if p.Workload != nil {
+		return p.Workload.Service.has(line)
+	}
+	return slices.ContainsFunc(h.services, func(s *Service) bool { return s.has(line) })
+}
+
 // podOf returns the pod that a status is of, which it adds if this is its first.
 func (h *History) podOf(line *lines.Pod) *Pod {
-	subject, born := h.Subject, line.T
-	p := h.Named(line.Name, Never)
+	born := line.T
+	p := h.find(line.Namespace, line.Name, line.UID, Never)
 	switch {
 	case p == nil && line.T < h.Start:
 		born = -Never
@@ -200,10 +226,7 @@ func (h *History) podOf(line *lines.Pod) *Pod {
 	default:
 		return h.addPod(line.Name, born, p.Workload)
 	}
-	if len(subject.Settings.Selector) == 0 || !subject.Settings.Selects(line) {
-		subject = nil
-	}
-	return h.addPod(line.Name, born, subject)
+	return h.addPod(line.Name, born, h.makerOf(line))
 }
 
 // noteStatus turns what the API says of a pod into the events that are news.
@@ -211,7 +234,12 @@ func (h *History) noteStatus(p *Pod, now *lines.Pod) {
 	if p.IP == "" && now.IP != "" && p.IsNew() {
 		p.addressed = max(p.Born, now.T-WatchLag)
 	}
-	fill(&p.UID, now.UID)
+	if fill(&p.UID, now.UID); p.UID != "" {
+		h.byUID[p.UID] = p
+	}
+	fill(&p.Namespace, now.Namespace)
+	fill(&p.Owner, ownerOf(now))
+	fill(&p.Revision, cmp.Or(now.Labels["pod-template-hash"], now.Labels["controller-revision-hash"]))
 	fill(&p.IP, now.IP)
 	fill(&p.Node, now.Node)
 	if p.Workload != nil && p.Workload.Settings.Selects(now) {

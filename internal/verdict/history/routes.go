@@ -2,18 +2,27 @@ package history
 
 import (
 	"cmp"
+	"net"
 	"slices"
 	"sort"
+	"strconv"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // Service is where new connections to a workload were sent.
 type Service struct {
+	Settings record.Service
+	// Workloads are those whose pods it lists.
+	Workloads []*Workload
 	// Slices are in file order. Listings has the ready endpoints of each, by time, and Unready is when there was none.
 	Slices   []*lines.Slice
 	Listings []Route
 	Unready  Spans
+	// Forced has when it listed a pod as ready that was not, or that was terminating.
+	Forced map[*Pod]*Spans
+	forced []*Pod
 	// Rules and Sidecars have the readings of each node, by time. Where clients pick pods for themselves, their pools are the Rules.
 	Rules, Sidecars map[string][]*lines.Rules
 	// Routers has, by node, the one of those that decides where a request goes.
@@ -66,37 +75,69 @@ func (s Spans) endOfLatest(t float64) float64 {
 	return Never
 }
 
-func (h *History) isService(line *lines.Slice) bool {
-	return line.Service == h.Header.Subject.Service && h.Header.Subject.InNamespace(line.Namespace)
+func (s *Service) ref() string { return s.Settings.Namespace + "/" + s.Settings.Name }
+
+func (s *Service) is(namespace, name string) bool {
+	return name == s.Settings.Name && (namespace == s.Settings.Namespace || namespace == "" || s.Settings.Namespace == "")
+}
+
+func (s *Service) has(line *lines.Slice) bool { return s.is(line.Namespace, line.Service) }
+
+// addService returns the Service with these settings' name and port, which it adds if it is new.
+func (h *History) addService(settings record.Service) *Service {
+	if i := slices.IndexFunc(h.services, func(s *Service) bool {
+		return s.is(settings.Namespace, settings.Name) && s.Settings.Port == settings.Port
+	}); i >= 0 && settings.Name != "" {
+		return h.services[i]
+	}
+	s := &Service{Settings: settings, Forced: map[*Pod]*Spans{}, Rules: map[string][]*lines.Rules{}, Sidecars: map[string][]*lines.Rules{}, Routers: map[string]*Router{}}
+	h.services, h.byAddress[net.JoinHostPort(settings.ClusterIP, strconv.Itoa(settings.Port))] = append(h.services, s), s
+	return s
 }
 
 func (h *History) readRoutes() {
-	subject, s := &h.Header.Subject, &Service{Rules: map[string][]*lines.Rules{}, Sidecars: map[string][]*lines.Rules{}, Routers: map[string]*Router{}}
-	h.Subject.Service = s
 	for _, line := range h.Lines {
-		if slice, is := line.(*lines.Slice); is && h.isService(slice) {
-			s.Slices = append(s.Slices, slice)
+		if slice, is := line.(*lines.Slice); is {
+			for _, s := range h.services {
+				if s.has(slice) {
+					s.Slices = append(s.Slices, slice)
+				}
+			}
 		}
 	}
-	// The pods that served when the run began stand in for a snapshot, which a record may lack.
-	atRest := slices.DeleteFunc(slices.Clone(h.Subject.Pods), func(p *Pod) bool { return p.IsNew() || p.Deleted < h.Start })
-	listed := atRest
-	follow(nil, listed, -Never, -Never, func(p *Pod) *Spans { return &p.Ready })
+	own := h.Subject.Service
 	for _, line := range h.Changes {
 		switch line := line.(type) {
-		case *lines.Slice:
-			if h.isService(line) {
-				listed = h.noteSlice(s, line, listed)
-			}
 		case *lines.Rules:
-			s.Rules[line.Node] = append(s.Rules[line.Node], line)
-		case *lines.Pool:
-			if line.Service == subject.Service && subject.InNamespace(line.Namespace) {
+			own.Rules[line.Node] = append(own.Rules[line.Node], line)
+		case *lines.Routes:
+			if s := h.byAddress[line.Service]; s != nil && s != own {
 				s.Rules[line.Node] = append(s.Rules[line.Node], &line.Rules)
 			}
+		case *lines.Pool:
+			if own.is(line.Namespace, line.Service) {
+				own.Rules[line.Node] = append(own.Rules[line.Node], &line.Rules)
+			}
 		case *lines.Hosts:
-			s.Sidecars[line.Node] = append(s.Sidecars[line.Node], &line.Rules)
+			own.Sidecars[line.Node] = append(own.Sidecars[line.Node], &line.Rules)
 		}
+	}
+	for _, s := range h.services {
+		h.readService(s)
+	}
+}
+
+func (h *History) readService(s *Service) {
+	// The pods that served when the run began stand in for a snapshot, which a record may lack.
+	var atRest []*Pod
+	for _, w := range s.Workloads {
+		atRest = append(atRest, slices.DeleteFunc(slices.Clone(w.Pods), func(p *Pod) bool { return p.IsNew() || p.Deleted < h.Start })...)
+	}
+	listed, byTime := atRest, slices.Clone(s.Slices)
+	follow(nil, listed, -Never, -Never, s.readiness)
+	sortBy(byTime, func(line *lines.Slice) float64 { return line.T })
+	for _, line := range byTime {
+		listed = h.noteSlice(s, line, listed)
 	}
 	// A sidecar bypasses its node's rules. In a cluster with that mesh, a workload may still have none.
 	deciding := s.Rules
@@ -104,8 +145,23 @@ func (h *History) readRoutes() {
 		deciding = s.Sidecars
 	}
 	for node, readings := range deciding {
-		s.Routers[node] = h.newRouter(readings, atRest)
+		serving := atRest
+		if s.Settings.Local {
+			serving = slices.DeleteFunc(slices.Clone(atRest), func(p *Pod) bool { return p.Node != node })
+		}
+		s.Routers[node] = h.newRouter(readings, serving)
 	}
+}
+
+// readiness returns the spans in which a pod's listing is kept. Of several Services that list it, its workload's own decides.
+func (s *Service) readiness(p *Pod) *Spans {
+	if p.Workload != nil {
+		p.listedBy = p.Workload.Service
+	}
+	if fill(&p.listedBy, s); p.listedBy != s {
+		return &Spans{}
+	}
+	return &p.Ready
 }
 
 func (h *History) include(route *Route, ip string) {
@@ -117,14 +173,21 @@ func (h *History) include(route *Route, ip string) {
 
 func (h *History) noteSlice(s *Service, line *lines.Slice, before []*Pod) []*Pod {
 	listing := Route{From: line.T, Sure: line.T}
+	var forced []*Pod
 	for _, endpoint := range line.Endpoints {
 		if endpoint.Ready {
 			h.include(&listing, endpoint.IP)
 		}
+		// The EndpointSlice of a Service that publishes unready addresses still tells the truth in its other conditions.
+		if p := h.At(endpoint.IP, line.T); p != nil && endpoint.Ready && (endpoint.Terminating || !endpoint.Serving && s.Settings.PublishesUnready) {
+			forced = append(forced, p)
+		}
 	}
+	follow(s.forced, forced, line.T, line.T, func(p *Pod) *Spans { return entry(s.Forced, p) })
+	s.forced = forced
 	s.Listings = append(s.Listings, listing)
 	s.Unready.set(line.T, listing.IPs == nil)
-	follow(before, listing.Pods, line.T, line.T, func(p *Pod) *Spans { return &p.Ready })
+	follow(before, listing.Pods, line.T, line.T, s.readiness)
 	return listing.Pods
 }
 
