@@ -96,11 +96,25 @@ func (s symptoms) diagnoseContainer(container *corev1.Container, state corev1.Co
 		return obstacle{waiting.Message, true}
 	case exit != nil && exit.Reason == "StartError":
 		return obstacle{fmt.Sprintf("container %s cannot start: %s", container.Name, exit.Message), true}
+	case state.RestartCount > 0 && s.warnings[failedLiveness] != "" && container.LivenessProbe != nil && (exit == nil || stoppedBySignal(exit)):
+		remedy := "if it needs longer to start, add a startupProbe"
+		if container.StartupProbe != nil {
+			remedy = "its startupProbe may pass too soon"
+		}
+		return obstacle{why: fmt.Sprintf("container %s is restarted for its liveness probe before it is ready (%s): %s", container.Name, s.warnings[failedLiveness], remedy)}
 	case exit != nil:
 		// Many programs exit until their database is up.
 		return obstacle{why: fmt.Sprintf("container %s ended with status %d (%s), and its log ends %q", container.Name, exit.ExitCode, exit.Reason, s.lastWords)}
 	}
 	return obstacle{}
+}
+
+// failedLiveness is the key of a liveness probe's warning, whose reason it shares with the other probes.
+const failedLiveness = "Liveness"
+
+// stoppedBySignal reports whether an exit is what the kubelet's stop brings about: a clean one, SIGKILL's or SIGTERM's.
+func stoppedBySignal(exit *corev1.ContainerStateTerminated) bool {
+	return exit.Reason != "OOMKilled" && slices.Contains([]int32{0, 128 + 9, 128 + 15}, exit.ExitCode)
 }
 
 // crashOf returns the failure of a container that is not running, or nil.
@@ -154,7 +168,9 @@ func warningsOf(ctx context.Context, client kubernetes.Interface, namespace, sel
 	warnings := map[string]string{}
 	for _, event := range events.Items {
 		if strings.HasPrefix(event.InvolvedObject.Name, prefix) {
-			warnings[event.Reason] = event.Message
+			if warnings[event.Reason] = event.Message; strings.HasPrefix(event.Message, "Liveness probe") {
+				warnings[failedLiveness] = event.Message
+			}
 		}
 	}
 	return warnings

@@ -110,6 +110,9 @@ func TestDiagnose(t *testing.T) {
 	}
 	creating, crashed := waiting("", "ContainerCreating", ""), waiting("", "CrashLoopBackOff", "")
 	crashed.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}
+	killed := crashed.DeepCopy()
+	killed.Spec.Containers[0].LivenessProbe, killed.Status.ContainerStatuses[0].RestartCount = &corev1.Probe{}, 2
+	killed.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed"}
 	claims := []corev1.PersistentVolumeClaim{{Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: new("fast")}}}
 
 	for _, c := range []struct {
@@ -122,6 +125,7 @@ func TestDiagnose(t *testing.T) {
 		{symptoms{pod: creating, warnings: map[string]string{"FailedMount": `secret "tls" not found`}}, obstacle{`secret "tls" not found: add it`, true}},
 		{symptoms{pod: crashed, lastWords: "exec /app: exec format error", architecture: "arm64"}, obstacle{"--platform linux/arm64", true}},
 		{symptoms{pod: crashed, lastWords: "no database"}, obstacle{`status 1 (Error), and its log ends "no database"`, false}},
+		{symptoms{pod: killed, warnings: map[string]string{failedLiveness: "Liveness probe failed"}}, obstacle{"add a startupProbe", false}},
 		{symptoms{pod: creating, claims: claims, classes: []string{"standard"}}, obstacle{`no storage class "fast"`, true}},
 		{symptoms{pod: creating, claims: claims, classes: []string{"fast"}}, obstacle{"ContainerCreating", false}},
 	} {
