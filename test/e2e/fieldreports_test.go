@@ -128,9 +128,13 @@ func wantRightCauses(t *testing.T, m measurement, right truth) map[string]int {
 	if 100*mistakes > m.Failures {
 		t.Errorf("these are wrong: %v", wrong)
 	}
+	reported := map[string]int{}
 	for _, cause := range m.Causes {
-		if cause.Failures != counts[cause.Name] {
-			t.Errorf("the report counts %d for %s, and the record has %d", cause.Failures, cause.Name, counts[cause.Name])
+		reported[cause.Name] += cause.Failures
+	}
+	for name, count := range reported {
+		if count != counts[name] {
+			t.Errorf("the report counts %d for %s, and the record has %d", count, name, counts[name])
 		}
 	}
 	return counts
