@@ -138,7 +138,7 @@ func (s *scene) symptomOf(r *lines.Request) symptom {
 			return anySymptom
 		}
 	}
-	if o := string(r.Outcome); o == "503" || r.Outcome == lines.Denied || strings.HasPrefix(o, "status-") || strings.HasPrefix(o, "grpc-") || strings.HasPrefix(o, "close-") {
+	if o := string(r.Outcome); o == "503" || r.Outcome == lines.Denied || r.Outcome == lines.WrongBody || strings.HasPrefix(o, "status-") || strings.HasPrefix(o, "grpc-") || strings.HasPrefix(o, "close-") {
 		return answered
 	}
 	return 0
