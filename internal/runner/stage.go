@@ -181,6 +181,12 @@ func (s *stage) resolve(ctx context.Context, want cell.Workload) (err error) {
 	if s.workload, err = workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, want, s.cell.Spec.Clients); err != nil {
 		return err
 	}
+	if err := s.workload.Lint(ctx, cluster.Client); err != nil {
+		s.report(fmt.Sprintf("going on without lint's findings: %v", err))
+	}
+	for _, f := range s.workload.Linted.Findings {
+		s.report(fmt.Sprintf("lint finds %s: %s", f.Rule, f.Problem))
+	}
 	if want.Dependency != "" {
 		s.dependency, err = workload.ResolveDependency(ctx, cluster.Client, s.workload.Namespace, want.Dependency)
 		s.members = []*workload.Workload{s.dependency}

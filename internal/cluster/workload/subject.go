@@ -2,17 +2,16 @@ package workload
 
 import (
 	"cmp"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/lint"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/spec/servers"
 )
 
 // Subject describes the workload for a record, with the image digests that a running pod reports.
@@ -31,9 +30,11 @@ func (w *Workload) Subject(pod *corev1.Pod) record.Subject {
 		described := record.Container{
 			Name: container.Name, Image: container.Image, Sidecar: i >= len(spec.Containers),
 			Readiness: probeOf(container.ReadinessProbe), ReadinessBy: handlerOf(container.ReadinessProbe),
-			Liveness: probeOf(container.LivenessProbe),
+			Liveness: probeOf(container.LivenessProbe), Startup: container.StartupProbe != nil, Server: servers.Of(lint.Describe(&container)),
 		}
 		described.PreStop, described.PreStopSleep = PreStopOf(&container)
+		_, first := lint.SleepOf(&container)
+		described.PreStopSleepsFirst = first > 0
 		if pod != nil {
 			for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
 				if i := strings.Index(status.ImageID, "sha256:"); status.Name == container.Name && i >= 0 {
@@ -43,6 +44,8 @@ func (w *Workload) Subject(pod *corev1.Pod) record.Subject {
 		}
 		subject.Containers = append(subject.Containers, described)
 	}
+	subject.Spread = len(spec.TopologySpreadConstraints) > 0 || spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil
+	subject.Stateful, subject.Findings = w.Linted.Stateful, w.Linted.Findings
 	return subject
 }
 
@@ -71,29 +74,17 @@ func handlerOf(probe *corev1.Probe) string {
 	return "exec"
 }
 
-// shellSleep finds a sleep that stands as a command of its own in a shell script.
-var shellSleep = regexp.MustCompile(`(?:^|[;&\n])\s*(?:[/\w]*/)?sleep\s+(\d+(?:\.\d+)?)s?\s*(?:$|[;&\n])`)
-
 // PreStopOf returns the type of a container's preStop hook, and how long it plainly sleeps.
 func PreStopOf(container *corev1.Container) (hook string, sleep cell.Duration) {
 	if container.Lifecycle == nil || container.Lifecycle.PreStop == nil {
 		return "", 0
 	}
-	handler := container.Lifecycle.PreStop
-	switch {
+	all, _ := lint.SleepOf(container)
+	switch handler := container.Lifecycle.PreStop; {
 	case handler.Sleep != nil:
-		return "sleep", cell.Duration(handler.Sleep.Seconds) * cell.Second
-	case handler.Exec == nil:
-		return "http", 0
+		return "sleep", cell.Duration(all)
+	case handler.Exec != nil:
+		return "exec", cell.Duration(all)
 	}
-	command := handler.Exec.Command
-	script := strings.Join(command, " ")
-	if len(command) >= 3 && strings.HasSuffix(path.Base(command[0]), "sh") && strings.HasSuffix(command[1], "c") {
-		script = command[2]
-	}
-	if match := shellSleep.FindStringSubmatch(script); match != nil {
-		seconds, _ := strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
-		sleep = cell.Seconds(seconds).Duration()
-	}
-	return "exec", sleep
+	return "http", 0
 }

@@ -61,6 +61,8 @@ type Workload struct {
 	Port    corev1.ServicePort
 	// Container is the name of the container that faults hit.
 	Container string
+	// Linted is empty until Lint has been called.
+	Linted Linted
 }
 
 // Resolve finds the workload that a cell names. The cell's namespace wins over the default one.

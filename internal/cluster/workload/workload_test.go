@@ -139,7 +139,8 @@ func TestPreStopOfReadsAPlainSleep(t *testing.T) {
 	for want, commands := range map[cell.Duration][][]string{
 		5 * cell.Second:         {{"sleep", "5"}, {"/bin/sh", "-c", "/bin/sleep 5 && nginx -s quit"}, {"bash", "-ec", "touch /tmp/drain; sleep 5s"}},
 		1500 * cell.Millisecond: {{"sleep", "1.5"}},
-		0:                       {{"sh", "-c", "sleep $DELAY"}, {"sh", "-c", "sleep 5m"}, {"echo", "sleep", "5"}},
+		0:                       {{"sh", "-c", "sleep $DELAY"}, {"echo", "sleep", "5"}},
+		300 * cell.Second:       {{"sh", "-c", "sleep 5m"}, {"sh", "-c", "sleep 100; nginx -s quit; sleep 200"}},
 	} {
 		for _, command := range commands {
 			container := corev1.Container{Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}}}

@@ -100,6 +100,9 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*Outcom
 	if err := await(ctx); err != nil {
 		return t.Outcome, err
 	}
+	if err := w.Lint(ctx, client); err != nil {
+		options.Warn(fmt.Sprintf("Going on without lint's findings: %v", err))
+	}
 	if t.Obstacle, t.Notes, err = obstacleOf(w, options.Cell); err != nil || t.Obstacle != "" {
 		return t.Outcome, err
 	}
@@ -211,9 +214,10 @@ func (t *tuner) choose(ctx context.Context, pilot *record.Run) (err error) {
 	if v, err := version.ParseGeneric(t.session.About().Kubernetes); err == nil {
 		want.native = v.AtLeast(version.MajorMinor(1, 30))
 	}
+	want.drain = max(want.drain, ceilSeconds(t.Workload.Linted.Shutdown)+1)
 	spec := &t.Workload.Template.Spec
 	if killedWhileStopping(pilot, t.Workload.Container) {
-		want.drain = max(generousDrain, 2*graceOf(spec))
+		want.drain = max(want.drain, generousDrain, 2*graceOf(spec))
 		t.Notes = append(t.Notes, fmt.Sprintf("A pod was killed at the end of its %d s of grace, so the grace now leaves it %d s after the sleep.", graceOf(spec), want.drain))
 	}
 	setting, notes := propose(spec, want)
