@@ -110,7 +110,7 @@ func above(folder string, r reach) (areas []indexKey) {
 // find returns the workloads for an object. They have all of the keys, and pass the selector.
 func (x *index) find(o *object, keys map[string]string, selector labels.Selector) []*workload {
 	for _, area := range []indexKey{{reach: inFolder, folder: o.folder()}, {reach: belowFolder, folder: x.home(o)}, {reach: inNamespace}} {
-		if found := x.matching(area, o.Namespace, keys, selector); len(found) > 0 {
+		if found := x.matching(o, area, o.Namespace, keys, selector); len(found) > 0 {
 			return found
 		}
 	}
@@ -121,12 +121,12 @@ func (x *index) find(o *object, keys map[string]string, selector labels.Selector
 func (x *index) others(s *service) (found []*workload) {
 	main := s.backends[0]
 	for _, area := range append(above(main.folder(), otherAtHome), indexKey{reach: otherInFolder, folder: main.folder()}) {
-		found = append(found, x.matching(area, cmp.Or(s.Namespace, main.Namespace), s.Spec.Selector, labels.SelectorFromValidatedSet(s.Spec.Selector))...)
+		found = append(found, x.matching(&s.object, area, cmp.Or(s.Namespace, main.Namespace), s.Spec.Selector, labels.SelectorFromValidatedSet(s.Spec.Selector))...)
 	}
 	return found
 }
 
-func (x *index) matching(area indexKey, namespace string, keys map[string]string, selector labels.Selector) (found []*workload) {
+func (x *index) matching(o *object, area indexKey, namespace string, keys map[string]string, selector labels.Selector) (found []*workload) {
 	// A missing namespace stands for any, since charts often name it on some objects only.
 	namespaces := []string{namespace, ""}
 	switch {
@@ -139,7 +139,8 @@ func (x *index) matching(area indexKey, namespace string, keys map[string]string
 	}
 	for _, area.namespace = range namespaces {
 		for _, w := range x.fewest(area, keys) {
-			if selector.Matches(labels.Set(w.Spec.Template.Labels)) {
+			// Each kustomization is whole, and two of them are most often versions of one app.
+			if apart := o.rendered && w.rendered && o.file != w.file; !apart && selector.Matches(labels.Set(w.Spec.Template.Labels)) {
 				found = append(found, w)
 			}
 		}

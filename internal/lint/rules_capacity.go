@@ -55,7 +55,7 @@ func singleReplica(s *subject) {
 	f := Finding{
 		Problem:    "When the only pod is evicted or deleted, every request fails until its replacement is ready.",
 		Arithmetic: fmt.Sprintf("%s 1 - 1 deleted = 0 serving", field),
-		Fix:        fmt.Sprintf("Set %s to 2 or more.", field),
+		Fix:        fmt.Sprintf("Set %s to 2 or more, unless only one of its pods may run at a time.", field),
 		Command:    "pod-deletion",
 	}
 	switch state := s.state(); {

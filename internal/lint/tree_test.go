@@ -85,6 +85,16 @@ func TestOneAppMayKeepAFolderForEachKind(t *testing.T) {
 	}
 }
 
+func TestOverlaysAreNotPairedWithEachOther(t *testing.T) {
+	deployment, service := apart(t, "targetPort: http", "targetPort: 8080")
+	var m Manifests
+	m.AddRendered("deployment/kustomization.yaml", []byte(deployment+service))
+	m.AddRendered("job/kustomization.yaml", []byte(service+strings.TrimPrefix(job, end)))
+	if report, err := m.Check(options); err != nil || report.Workloads != 1 || len(report.Findings) > 0 {
+		t.Errorf("got %s, %v", brief(report), err)
+	}
+}
+
 func TestWhatKeepsDataIsNeverSimplyToldToMultiply(t *testing.T) {
 	const grace = "terminationGracePeriodSeconds: 30"
 	mounted := []string{grace, "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"}

@@ -37,7 +37,7 @@ func TestAServerIsToldOnlyWhereItIsPlain(t *testing.T) {
 
 func TestAStoreIsToldFromItsTools(t *testing.T) {
 	for want, containers := range map[bool][]Container{
-		true:  {{Image: "bitnami/postgresql:17"}, {Image: "base", Command: []string{"/bin/redis-server"}}, {Image: "base", Ports: []int32{3306}}},
+		true:  {{Image: "bitnami/postgresql:17"}, {Image: "amazon/dynamodb-local"}, {Image: "base", Command: []string{"/bin/redis-server"}}, {Image: "base", Ports: []int32{3306}}},
 		false: {{Image: "redis.example/shop"}, {Image: "redis_exporter"}, {Image: "pgbouncer", Ports: []int32{5432}}, {Image: "feedback"}},
 	} {
 		for _, c := range containers {

@@ -12,7 +12,7 @@ var (
 	storeName = regexp.MustCompile(`(^|[-_])(postgres(ql)?|postgis|pgvector|timescaledb|spilo|mysqld?|mariadbd?|percona|mssql|oracle|mongod?b?|` +
 		`redis|valkey|keydb|dragonfly(db)?|memcached|cassandra|scylla|couch(db|base)|cockroach(db)?|clickhouse|influx(db|d)|neo4j|rethinkdb|` +
 		`elasticsearch|opensearch|solr|meilisearch|typesense|qdrant|etcd|zookeeper|consul|vault|kafka|redpanda|rabbitmq|activemq|nats|` +
-		`mosquitto|minio|prometheus|grafana|loki|jenkins|gitea|db|database)($|[-_\d])`)
+		`mosquitto|minio|prometheus|grafana|loki|jenkins|gitea|azurite|localstack|[a-z]*db|database)($|[-_\d])`)
 	toolName = regexp.MustCompile(`envoy|bouncer|exporter|operator|adapter|proxy|router|client|admin|commander|express|dashboard|injector|agent|connect|[-_](ui|api|cli|web)$`)
 	// storePorts are those of PostgreSQL, MySQL, SQL Server, Oracle, MongoDB, Redis, memcached, Cassandra and RabbitMQ.
 	storePorts = []int32{5432, 3306, 1433, 1521, 27017, 6379, 11211, 9042, 5672}
