@@ -14,7 +14,7 @@ E2E := KUBECTL_LAB_E2E_BIN="$(CURDIR)/bin" hack/with-engine go test -tags e2e -v
 E2E_TIMEOUT := 60m
 
 .NOTPARALLEL:
-.PHONY: build install demo test lint e2e e2e-full guest bench docs picture dist clean help
+.PHONY: build install demo test lint e2e e2e-full guest bench planted docs picture dist clean help
 
 build: ## Build the plugin, labjudge and labd into bin/
 	go build -o bin/ ./cmd/...
@@ -56,6 +56,14 @@ guest: ## Run the tests of kernel interfaces under Debian's stock kernel, in QEM
 bench: build ## Run the benchmarks that need no cluster
 	go test -vet=off -run '^$$' -bench . -p 1 -timeout 30m $(PACKAGES)
 	hack/bench/judge bin/labjudge
+
+planted: build ## Score the causes against flaws planted in real servers; RUN picks cases by name
+	@hack/setup cluster
+	hack/planted/image
+	go build -o bin/tools/ ./hack/planted
+	hack/with-engine kubectl-lab up
+	hack/with-engine planted record -run '$(RUN)'
+	hack/with-engine planted score -run '$(RUN)'
 
 docs: ## Generate docs/commands.md
 	@mkdir -p bin
