@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
@@ -72,7 +73,7 @@ func (s *stage) holdable(dying []*lines.Pod) (pods []heldPod) {
 			for _, pod := range livePods(state, w) {
 				port := cmp.Or(endpointOf(sliceOf(state, w), pod), &lines.Endpoint{Port: w.TargetPort()}).Port
 				if can && port != 0 && slices.ContainsFunc(dying, func(other *lines.Pod) bool { return other.UID == pod.UID }) {
-					order := wire.Holding{Pod: pod.Name, Address: address(pod.IP, port), As: as}
+					order := wire.Holding{Pod: pod.Name, Address: address(pod.IP, port), As: as, Relays: s.callsAny(w, dying)}
 					if w != s.workload {
 						order.Workload = w.Namespace + "/" + w.Ref()
 					}
@@ -82,6 +83,21 @@ func (s *stage) holdable(dying []*lines.Pod) (pods []heldPod) {
 		}
 	})
 	return pods
+}
+
+// callsAny reports whether a workload's requests lead, by any hops, to another that has one of the pods.
+func (s *stage) callsAny(w *workload.Workload, pods []*lines.Pod) bool {
+	reached := []record.Party{{Namespace: w.Namespace, Workload: w.Ref()}}
+	for i := 0; i < len(reached); i++ {
+		for _, hop := range s.system.Record.Hops {
+			if hop.From == reached[i] && !hop.Within && !slices.Contains(reached, hop.To) {
+				reached = append(reached, hop.To)
+			}
+		}
+	}
+	return slices.ContainsFunc(pods, func(pod *lines.Pod) bool {
+		return slices.Contains(reached[1:], record.Party{Namespace: pod.Namespace, Workload: pod.Owner})
+	})
 }
 
 // heldAs returns the traffic of which a workload's held request is made, or nil if that is the clients' own as the subject takes it.

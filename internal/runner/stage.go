@@ -40,6 +40,7 @@ type stage struct {
 	workload   *workload.Workload
 	dependency *workload.Workload // nil without one
 	// system is nil for the built-in server. It is whole once discovered, and members are then the others in it that rest waits for.
+	// Until then, that is only the dependency.
 	system     *topology.System
 	discovered bool
 	members    []*workload.Workload
@@ -195,12 +196,12 @@ func (s *stage) resolve(ctx context.Context, want cell.Workload) (err error) {
 }
 
 func (s *stage) awaitWorkloads(ctx context.Context) error {
-	if s.discovered && s.workload.Replicas == 0 {
-		return nil // the user's command has replaced it with another
+	if s.discovered && s.traits.RunsCommand() {
+		return nil // the fault has waited for those that the command left, which may be others
 	}
 	controllers := []*workload.Controller{&s.workload.Controller}
-	if s.dependency != nil {
-		controllers = append(controllers, &s.dependency.Controller)
+	for _, w := range s.members {
+		controllers = append(controllers, &w.Controller)
 	}
 	return workload.AwaitAll(ctx, s.session.cluster.Client, controllers, s.readyTimeout(), s.report)
 }

@@ -57,8 +57,8 @@ type throughProxy struct {
 }
 
 func newThroughProxy(s *stage, route *entrypoint.Route) way {
-	s.course.name = fmt.Sprintf("the proxy svc/%s/%s port %d", route.Proxy.Namespace, route.Proxy.Name, route.Port)
-	s.course.remedy = "That is " + s.course.name + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
+	s.course.name = fmt.Sprintf("svc/%s/%s port %d", route.Proxy.Namespace, route.Proxy.Name, route.Port)
+	s.course.remedy = "That is the entry, " + s.course.name + `. Check that it serves the route, with its log. If the pods answer without --via, set -H "Host: NAME", --path or --tls`
 	port := slices.IndexFunc(route.Proxy.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == route.Port })
 	s.course.entry = topology.Frontend{Service: route.Proxy, Port: route.Proxy.Spec.Ports[port]}
 	protocol, _ := s.workload.Speaks()

@@ -53,6 +53,8 @@ type hold struct {
 	download bool
 	// workload is that of the pod, unless it is the one under test.
 	workload string
+	// relays says that an answer with an error may be that of a workload behind the pod.
+	relays bool
 	// control is the same request, finished with no signal. A slow path has none.
 	control *attempt
 

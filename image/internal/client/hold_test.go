@@ -241,6 +241,11 @@ func TestFateClaimsOnlyWhatTheEvidenceShows(t *testing.T) {
 			t.Errorf("%s: got %+v, want %s", name, got, test.want)
 		}
 	}
+	relaying, reset := &hold{how: withoutBody, relays: true}, ended(6000, lines.Reset)
+	reset.Error = "read: connection reset"
+	if passed, cut := relaying.fate([]*attempt{ended(6000, "status-500")}, signal), relaying.fate([]*attempt{reset}, signal); passed.Result != lines.HeldNotTested || cut.Result != lines.HeldCut {
+		t.Errorf("while its callee stops, an error gave %s and a reset %s", passed.Result, cut.Result)
+	}
 }
 
 func TestReleaseWithNoSignalTestsNothing(t *testing.T) {

@@ -50,11 +50,14 @@ func (c *client) hold(ctx context.Context, on wire.Holding) error {
 		return err
 	}
 	to.reporter = silent
-	h := &hold{to: to, service: t.to.direct.address, workload: on.Workload}
+	holdOn := func(to *target) *hold {
+		return &hold{to: to, service: t.to.direct.address, workload: on.Workload, relays: on.Relays}
+	}
+	h := holdOn(to)
 	if err = c.holds.begin(ctx, h); err != nil && on.Workload != "" && to.slowPath != "" { // only some tiers have that path
 		plain := *to
 		plain.slowPath = ""
-		h = &hold{to: &plain, service: h.service, workload: on.Workload}
+		h = holdOn(&plain)
 		err = c.holds.begin(ctx, h)
 	}
 	release := h.release

@@ -96,6 +96,8 @@ type Holding struct {
 	// Workload names the pod's, unless that is the one under test. As, if it is set, replaces the client's own traffic.
 	Workload string   `json:"workload,omitempty"`
 	As       *Traffic `json:"as,omitempty"`
+	// Relays says that the pod calls another workload that may stop too, whose failure it would pass on.
+	Relays bool `json:"relays,omitempty"`
 }
 
 // Releasing ends a hold. Signal is the stamp of the pod's stop signal, or nil if none was seen.

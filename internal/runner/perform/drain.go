@@ -228,6 +228,7 @@ func (r *Run) rebalance(ctx context.Context, _ faults.Step) (_ outcome, err erro
 	if len(strays) == 0 {
 		return outcome{}, nil
 	}
+	defer wait.Begin(ctx, wait.NoLimit, "the lab is moving pods back to node "+r.Drain.Node).End()
 	for _, name := range r.workers {
 		if name == r.Drain.Node {
 			continue

@@ -65,6 +65,7 @@ func (r *Run) exec(ctx context.Context, _ faults.Step) (_ outcome, err error) {
 
 // awaitRollout waits for whatever a command set off, in any workload. That may replace some pods, all or none, and change their count.
 func (r *Run) awaitRollout(ctx context.Context, _ faults.Step) (result outcome, _ error) {
+	defer wait.Begin(ctx, wait.NoLimit, "what the command began has not ended").End()
 	soon, cancel := context.WithTimeout(ctx, rolloutBeginsIn)
 	defer cancel()
 	_ = r.await(soon, func(state *observed.State) string {
