@@ -45,6 +45,16 @@ func (g *gated) exit(reason string) {
 	g.see(&lines.Pod{Name: "shop-old", Deleting: true, Containers: []lines.Container{{Name: "app", State: "terminated", Reason: reason, ExitCode: new(137)}}})
 }
 
+// stopAnother deletes a pod of another workload of the system, in another namespace.
+func (g *gated) stopAnother(unheld bool) {
+	other := record.Subject{Namespace: "data", Workload: "sts/db", Selector: map[string]string{"app": "db"}, Container: "db", Unheld: unheld}
+	g.header.System = &record.System{Workloads: []record.Subject{g.header.Subject, other}}
+	pod := lines.Pod{Head: lines.Head{T: g.last().Start - 1}, Namespace: "data", Name: "db-0", UID: "1", Owner: "sts/db", Labels: other.Selector, Ready: true}
+	g.last().Lines = append(g.last().Lines, new(pod))
+	pod.Deleting = true
+	g.see(&pod)
+}
+
 func (g *gated) result(t *testing.T) *Result {
 	a, err := New(g.header, Options{})
 	sampletest.Must(t, err)
@@ -78,7 +88,14 @@ func TestTheGateClosesWhatAPlainPassLeavesOpen(t *testing.T) {
 		"a void run's cut":     {func(g *gated) { g.add(0); g.see(cut()); g.last().Void = new("starved") }, StatusInconclusive, "was cut"},
 		"streams need no hold": {func(g *gated) { g.header.Subject.Streams = true; g.see(&lines.Pod{Name: "shop-kept", Deleting: true}) }, StatusOK, "was finished"},
 		"a cut stream":         {func(g *gated) { g.see(&lines.Stream{Ending: lines.StreamCut}) }, StatusFails, "a stream was cut"},
-		"no pod stops":         {func(g *gated) { g.header.Cell.Spec.Fault.Kind = "latency" }, StatusInconclusive, "Add a graceful fault"},
+		"another tier, unseen": {func(g *gated) { g.stopAnother(false) }, StatusInconclusive, "no request was held on pod db-0"},
+		"another tier cuts":    {func(g *gated) { g.stopAnother(false); g.see(&lines.Held{Pod: "db-0", Result: lines.HeldCut}) }, StatusFails, "on pod db-0 was cut"},
+		"a store exits":        {func(g *gated) { g.stopAnother(true) }, StatusOK, "No request can be held open on db-0"},
+		"a store is killed": {func(g *gated) {
+			g.stopAnother(true)
+			g.see(&lines.Signal{Process: lines.Process{Pod: "db-0", Container: "db"}, Signal: "SIGKILL"})
+		}, StatusFails, "pod db-0 was killed"},
+		"no pod stops": {func(g *gated) { g.header.Cell.Spec.Fault.Kind = "latency" }, StatusInconclusive, "Add a graceful fault"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGated()
