@@ -42,11 +42,12 @@ func installOrders(t *testing.T, name, values string) orders {
 	return o
 }
 
-// fault runs "KIND FLAGS..." once, while the clients place orders at the front.
+// fault runs "KIND FLAGS..." once, while the clients place orders at the front. At a higher rate, the calls
+// that wait for Redis would use up the threads of a single API pod, which would break a second hop.
 func (o orders) fault(t *testing.T, flags string, command ...string) measurement {
 	t.Helper()
 	words := strings.Fields(flags)
-	args := slices.Insert(words, 1, "-n", o.name, "--runs", "1", "--rate", "10", "--method", "POST", "--path", "/api/orders",
+	args := slices.Insert(words, 1, "-n", o.name, "--runs", "1", "--rate", "3", "--method", "POST", "--path", "/api/orders",
 		"-H", "Authorization: Bearer example-token", "-H", "Content-Type: application/json", "--body", `{"sku":"a"}`)
 	if len(command) > 0 {
 		args = append(append(args, "--"), command...)
@@ -146,7 +147,7 @@ func TestOrdersBudgetBlocksADrain(t *testing.T) {
 func TestOrdersReleaseIsMeasuredUntilItsSlowestTierHasRolled(t *testing.T) {
 	slow(t)
 	o := installOrders(t, "release", "front.quit=true,front.preStop=3,api.httpProbe=true")
-	m := o.fault(t, "exec deploy/front --gate", o.upgrade("front.run=1,api.run=1,api.delay=15")...)
+	m := o.fault(t, "exec deploy/front --gate --rate 10", o.upgrade("front.run=1,api.run=1,api.delay=15")...)
 	faultCase{effects: []effect{deleted(4)}}.check(t, m)
 	wantBroken(t, m, "deploy/front", "deploy/api")
 }
@@ -168,7 +169,7 @@ func TestOrdersSoundReleasePassesTheGate(t *testing.T) {
 func TestOrdersAPIRollout(t *testing.T) {
 	slow(t)
 	t.Run("kept connections", func(t *testing.T) {
-		m := installOrders(t, "kept", soundAPI).fault(t, "rolling-update deploy/api --via svc/front --warmup 3s")
+		m := installOrders(t, "kept", soundAPI).fault(t, "rolling-update deploy/api --via svc/front --rate 10")
 		cause := wantBroken(t, m, "deploy/front", "deploy/api")
 		if wantNoText(t, cause.Fix, "longer preStop"); cause.Name != "kept-connection" {
 			t.Errorf("the cause is %s", cause.Name)
