@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,8 +20,22 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// controlFor is how long a workload gets traffic with no fault.
-const controlFor = 2 * time.Second
+const (
+	// controlFor is how long a workload gets traffic with no fault.
+	controlFor = 2 * time.Second
+	// safeRate is the rate from which a higher one is reached by doubling. A flood would starve the lab too, which could then not stop it.
+	safeRate = 250
+)
+
+// rate is that at which each client sends now.
+func (s *stage) rate() float64 {
+	return min(s.cell.Spec.Clients.Rate, cmp.Or(s.ceiling, math.Inf(1)))
+}
+
+// saturated says that the lab itself cannot keep up with the traffic.
+func (s *stage) saturated(sign string) error {
+	return fmt.Errorf("the host is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or free some CPU", s.rate(), len(s.clients), sign)
+}
 
 // control makes sure that a workload serves the traffic with no fault.
 // Otherwise its failures would be put down to the fault.
@@ -42,18 +57,37 @@ func (c control) run(ctx context.Context) error {
 	if err := c.flushHandshakes(ctx); err != nil {
 		return err
 	}
-	trouble, err := c.sample(ctx)
-	// The lab's own parts have only just started, and a busy moment of the host passes. An overload lasts.
-	if trouble != nil && (c.builtIn() || trouble.late) {
-		trouble, err = c.sample(ctx)
-	}
-	if err != nil || trouble != nil && c.builtIn() && trouble.rare { // a cell may set up a race on purpose
+	trouble, err := c.rampUp(ctx)
+	if err != nil {
 		return err
 	}
 	if err := c.tryEach(ctx, trouble); err != nil || trouble == nil {
 		return err
 	}
 	return c.explainControl(ctx, trouble)
+}
+
+// rampUp samples the traffic at each rate up to the cell's, and stops at the first trouble.
+func (c control) rampUp(ctx context.Context) (*controlTrouble, error) {
+	for {
+		trouble, err := c.sample(ctx)
+		// The lab's own parts have only just started, and a busy moment of the host passes. An overload lasts.
+		if trouble != nil && (c.builtIn() || trouble.late) {
+			trouble, err = c.sample(ctx)
+		}
+		if err != nil || trouble != nil && !(c.builtIn() && trouble.rare) { // a cell may set up a race on purpose
+			return trouble, err
+		}
+		if c.rate() == c.cell.Spec.Clients.Rate {
+			c.ceiling = 0
+			return nil, nil
+		}
+		c.ceiling *= 2
+		c.report(fmt.Sprintf("control: %g requests a second from each client", c.rate()))
+		if err := c.send(ctx); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // sample lets the traffic flow for a while, and returns nil if all went well.
@@ -160,11 +194,10 @@ func (c control) explainControl(ctx context.Context, trouble *controlTrouble) er
 	}
 	switch {
 	case trouble.late:
-		return fmt.Errorf("the host is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or free some CPU",
-			c.cell.Spec.Clients.Rate, len(c.clients), trouble.summary)
+		return c.saturated(trouble.summary)
 	case answer.Outcome == lines.OK && (trouble.slow || c.builtIn()):
 		return fmt.Errorf("%s is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or raise --timeout if it is only slow",
-			name, c.cell.Spec.Clients.Rate, len(c.clients), trouble.summary)
+			name, c.rate(), len(c.clients), trouble.summary)
 	case answer.Outcome == lines.OK:
 		return fmt.Errorf("%s already fails with no fault: %s, though one more succeeded. Check its logs; if it is overloaded lower --rate, and if it starts slowly set --warmup",
 			name, trouble.summary)

@@ -102,7 +102,16 @@ func (s *stage) startTraffic(ctx context.Context, underFault bool) error {
 	if err := s.lookUpMethod(ctx); err != nil {
 		return err
 	}
-	_, err := callEach(ctx, orderLimit, s.clients.conns(), wire.Start, func(node string) wire.Traffic { return s.traffic(s.clients.index(node)) })
+	return s.send(ctx)
+}
+
+// send starts the clients' traffic anew.
+func (s *stage) send(ctx context.Context) error {
+	_, err := callEach(ctx, orderLimit, s.clients.conns(), wire.Start, func(node string) wire.Traffic {
+		traffic := s.traffic(s.clients.index(node))
+		traffic.Clients.Rate = s.rate()
+		return traffic
+	})
 	return err
 }
 

@@ -124,7 +124,11 @@ func (s *stage) despiteLosses(ctx context.Context, do func(context.Context) erro
 		if !errors.Is(err, errLost) {
 			return err
 		}
-		if s.blur(); losses == maxLosses {
+		if s.blur(); s.ceiling > safeRate { // the traffic is the likely cause, and would be again
+			s.pause(ctx)
+			return s.saturated(err.Error())
+		}
+		if losses == maxLosses {
 			return fmt.Errorf(`%w, after %d other losses: see "kubectl lab doctor"`, err, losses-1)
 		}
 	}

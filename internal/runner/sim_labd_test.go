@@ -210,6 +210,9 @@ func (p *part) startTraffic(traffic wire.Traffic) (none wire.None) {
 			p.mu.Lock()
 			if p.labd == l && l.active {
 				backend, outcome := p.shop.answer(n)
+				if p.shop.busiest = max(p.shop.busiest, traffic.Clients.Rate); traffic.Clients.Rate > shopCapacity {
+					outcome = lines.Timeout
+				}
 				p.observe(&lines.Request{Duration: 1, Late: millis(time.Since(due)), Outcome: outcome, Client: p.pod.Name, Node: p.node, Backend: backend})
 			}
 			p.mu.Unlock()

@@ -17,6 +17,8 @@ const (
 	shopName     = "shop"
 	shopReplicas = 2
 	shopPort     = 8080
+	// shopCapacity is the highest rate of each client that the pods keep up with.
+	shopCapacity = 300
 	// rulesLag is how long the nodes take to follow the endpoints.
 	rulesLag = 800 * time.Millisecond
 	startsIn = 1500 * time.Millisecond
@@ -53,6 +55,8 @@ type shop struct {
 	// stops counts the pods that were told to stop, and stopped is when the last was.
 	stops   int
 	stopped time.Time
+	// busiest is the highest rate that a client has sent.
+	busiest float64
 }
 
 type replica struct {

@@ -52,6 +52,8 @@ type stage struct {
 	mesh    membership
 	way     way
 	course  course
+	// ceiling bounds the rate until the control has reached the cell's, and is zero after that.
+	ceiling float64
 	// pace is that of the slowest workload for which the runs wait.
 	pace workload.Pace
 	// performers are the clients as the fault knows them, by node. It shares the map, and so follows a replacement.
@@ -64,7 +66,10 @@ type stage struct {
 }
 
 func (s *Session) newStage(c cell.Cell, options Options) *stage {
-	return &stage{session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(), namespace: namespace{session: s}, performers: map[string]perform.Client{}}
+	return &stage{
+		session: s, cell: c, options: options, traits: c.Spec.Traits(), feed: newFeed(),
+		namespace: namespace{session: s}, performers: map[string]perform.Client{}, ceiling: safeRate,
+	}
 }
 
 func (s *stage) builtIn() bool { return s.cell.Spec.Workload == nil }

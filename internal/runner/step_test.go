@@ -80,3 +80,21 @@ func TestARunWithAGapIsNotCountedAndIsRepeated(t *testing.T) {
 		}
 	})
 }
+
+func TestTheControlDoublesAHighRateAndStopsAtTheFirstOverload(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, asked := newSim(t, 1, sound), shopCell("pod-deletion", 1)
+		asked.Spec.Clients.Rate = 5000
+		_, err := s.run(t.Context(), asked)
+		if err == nil || !strings.Contains(err.Error(), "saturated with no fault: at 500 requests a second") || s.shop.busiest != 500 || s.shop.stops > 0 {
+			t.Errorf("got %v, with a rate of up to %g", err, s.shop.busiest)
+		}
+	})
+	synctest.Test(t, func(t *testing.T) {
+		s, asked := newSim(t, 1, sound), shopCell("pod-deletion", 1)
+		asked.Spec.Clients.Rate = shopCapacity
+		if status := statusOf(s.run(t.Context(), asked)); status != analysis.StatusOK || s.shop.busiest != shopCapacity {
+			t.Errorf("the status is %d, with a rate of up to %g", status, s.shop.busiest)
+		}
+	})
+}
