@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -68,16 +66,6 @@ runs were inconclusive.`,
 		})
 	}
 	return command
-}
-
-func listKinds(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "KIND\tFAMILY\tWHAT HAPPENS")
-	for _, kind := range append(faults.Kinds(), faults.Exec) {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", kind.Name, kind.Family, kind.Summary)
-	}
-	fmt.Fprintln(table, "\nRun one with \"kubectl lab fault KIND [TYPE/NAME]\". Each has its own --help.")
-	return table.Flush()
 }
 
 // faultOptions are the flags of a fault that are no part of its cell.

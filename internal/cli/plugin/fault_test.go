@@ -134,6 +134,10 @@ func TestEveryKindIsListedAndHasAPlanAndAnExpectation(t *testing.T) {
 			t.Errorf("%s: got status %d\n%s%s", kind.Name, status, plan, stderr)
 		}
 	}
+	deploys, rest, _ := strings.Cut(list, "What if a dependency")
+	if !strings.Contains(deploys, "  rolling-update ") || !strings.Contains(rest, "  rollout ") || !strings.Contains(rest, "rollout is a different fault") {
+		t.Errorf("the list does not tell a deploy from a rollout:\n%s", list)
+	}
 }
 
 func TestADryRunOfManifestsNeedsNoCluster(t *testing.T) {

@@ -16,7 +16,7 @@ func (r *Result) judgeDrains() {
 			if r.Verdict.Decision == judge.Fails {
 				why = r.Verdict.Why + " " + why
 			}
-			r.Verdict.Decision, r.Verdict.Why = judge.Fails, why
+			r.Verdict.Decision, r.Verdict.Why, r.Verdict.Overruled = judge.Fails, why, true
 			return
 		}
 	}
