@@ -68,11 +68,15 @@ func encodeCall(files *protoregistry.Files, serviceName, methodName, data string
 		}
 		return wire.GRPCCall{}, fmt.Errorf("%s has no method %s: it has %s", serviceName, methodName, strings.Join(names, ", "))
 	}
-	request := dynamicpb.NewMessage(method.Input())
-	if err := (protojson.UnmarshalOptions{Resolver: dynamicpb.NewTypes(files)}).Unmarshal([]byte(cmp.Or(data, "{}")), request); err != nil {
-		return wire.GRPCCall{}, fmt.Errorf("--data is not the JSON of a %s: %w", method.Input().FullName(), err)
+	input := dynamicpb.NewMessage(method.Input())
+	if err := (protojson.UnmarshalOptions{Resolver: dynamicpb.NewTypes(files)}).Unmarshal([]byte(cmp.Or(data, "{}")), input); err != nil {
+		problem := err.Error()
+		if !strings.Contains(problem, "unknown field") { // the others quote a value
+			problem = quoteError(err, &request{body: []byte(data)})
+		}
+		return wire.GRPCCall{}, fmt.Errorf("--data is not the JSON of a %s: %s", method.Input().FullName(), problem)
 	}
-	message, err := proto.Marshal(request)
+	message, err := proto.Marshal(input)
 	return wire.GRPCCall{
 		Path: "/" + serviceName + "/" + methodName, Message: message,
 		ServerStreams: method.IsStreamingServer(), ClientStreams: method.IsStreamingClient(),
@@ -139,7 +143,7 @@ func (l *grpcLane) ask(ctx context.Context, question *reflection.ServerReflectio
 			return answer, proto.Unmarshal(reply, answer)
 		case codes.Unimplemented:
 		default:
-			return nil, fmt.Errorf("cannot ask the server's reflection (%w): check --port and --tls, or %s", err, giveProtoset)
+			return nil, fmt.Errorf("cannot ask the server's reflection (%s): check --port and --tls, or %s", quoteError(err, l.to.request), giveProtoset)
 		}
 	}
 	return nil, errors.New("the server has no reflection: " + giveProtoset)

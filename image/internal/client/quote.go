@@ -94,6 +94,13 @@ func quote(answer *excerpt, sent *request) string {
 	return hiddenRuns.ReplaceAllString(text, hidden)
 }
 
+// quoteError is quote for an error that may hold the words of a server, or of the request.
+func quoteError(err error, sent *request) string {
+	text := newExcerpt()
+	_, _ = text.Write([]byte(err.Error()))
+	return quote(text, sent)
+}
+
 // unescape reads an escape of a URL, of JSON or of HTML, which would otherwise run into the word beside it.
 func unescape(s string) string {
 	if plain, err := strconv.Unquote(`"` + s + `"`); err == nil {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 	"google.golang.org/grpc/status"
@@ -243,6 +244,14 @@ func TestAMethodIsFoundByReflectionOrInAProtoset(t *testing.T) {
 	old := func(s *grpc.Server) {
 		grpc_reflection_v1alpha.RegisterServerReflectionServer(s, reflection.NewServer(reflection.ServerOptions{Services: s}))
 	}
+	echoing := func(s *grpc.Server) {
+		s.RegisterService(&grpc.ServiceDesc{ServiceName: "grpc.reflection.v1.ServerReflection", Streams: []grpc.StreamDesc{{
+			StreamName: "ServerReflectionInfo",
+			Handler: func(_ any, stream grpc.ServerStream) error {
+				return status.Errorf(codes.Unauthenticated, "%s has expired", metadata.ValueFromIncomingContext(stream.Context(), "authorization")[0])
+			},
+		}}}, nil)
+	}
 	const check, cart = "grpc.health.v1.Health/Check", `{"service": "cart"}`
 	for _, c := range []struct {
 		describe     func(*grpc.Server)
@@ -259,13 +268,16 @@ func TestAMethodIsFoundByReflectionOrInAProtoset(t *testing.T) {
 		{reflecting, nil, "shop.Cart/List", cart, "does not know shop.Cart"},
 		{reflecting, nil, "grpc.health.v1.Health/Chek", cart, "it has Check, List, Watch"},
 		{reflecting, nil, check, `{"servise": 1}`, "not the JSON of a grpc.health.v1.HealthCheckRequest"},
+		{reflecting, nil, check, `{"servise": "planted"}`, `unknown field "servise"`},
+		{reflecting, nil, check, `{"service": planted}`, "invalid value ***"},
+		{echoing, nil, check, cart, "*** has expired"},
 	} {
 		_, spec := serveWatch(t, c.describe, watchFunc{})
-		spec.Clients.GRPCMethod, spec.Clients.Body = c.method, c.data
+		spec.Clients.GRPCMethod, spec.Clients.Body, spec.Clients.Headers = c.method, c.data, []string{"Authorization: Bearer planted"}
 		r := newRig(t)
 		found, err := r.lookUp(t.Context(), wire.MethodQuery{Traffic: spec, Descriptors: c.protoset})
 		if c.problem != "" {
-			if !strings.Contains(fmt.Sprint(err), c.problem) {
+			if !strings.Contains(fmt.Sprint(err), c.problem) || strings.Contains(fmt.Sprint(err), "planted") {
 				t.Errorf("%s: got %v, want %q", c.method, err, c.problem)
 			}
 			continue
