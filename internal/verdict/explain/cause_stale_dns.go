@@ -39,9 +39,18 @@ var staleDNS = cause{
 		if minReady := f.Settings.MinReady; minReady > 0 {
 			now = fmt.Sprintf(" (it is %s)", minReady)
 		}
-		wait := f.remedy(MinReady, "a minReadySeconds above 60"+now+", so that clients hear of a new pod while an old one serves: grpc-go resolves at most every 30 s, "+
-			"and DNS may repeat an answer for 30 s more. Or have them watch the endpoints")
-		wait.Seconds = 65
+		const resolveGap, usualCache, margin = 30, 30, 5
+		cache := usualCache
+		if known := f.header.Cluster.DNSCache; known != nil {
+			cache = int(known.Std().Seconds())
+		}
+		repeats := fmt.Sprintf("DNS may repeat an answer for %d s more", cache)
+		if cache == 0 {
+			repeats = "this cluster's DNS caches nothing. If production's does, add that time"
+		}
+		wait := f.remedy(MinReady, fmt.Sprintf("a minReadySeconds above %d%s, so that clients hear of a new pod while an old one serves: "+
+			"grpc-go resolves at most every %d s, and %s. Or have them watch the endpoints", resolveGap+cache, now, resolveGap, repeats))
+		wait.Seconds = resolveGap + cache + margin
 		return f.firstOf(wait, f.forCaller("have the clients watch the endpoints, or resolve again when a connection ends"))
 	},
 }

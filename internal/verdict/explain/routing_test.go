@@ -55,6 +55,8 @@ func ownRoutingScenarios() []scenario {
 		{"a cache behind its cluster IP", deletion().stops(7).kept(100, isClosed(1)).set(func(h *record.Header) { h.Cell.Spec.Clients.Protocol = cell.Memcached }), "kept-connection", "as --route does"},
 		{"an empty pool", pooled().lists(60, "").pool(70, "").fresh(100, "", ending{lines.Unreachable, "connect: the pool has no ready pod", 0.1}), "no-ready-endpoint", ""},
 		{"addresses that a rollout outran", resolved("a b").fresh(5000, "", isRefused), "stale-dns-addresses", "next resolved 23 s after"},
+		{"a DNS cache that is not known", resolved("a b").fresh(5000, "", isRefused), "stale-dns-addresses", "minReadySeconds above 60"},
+		{"no DNS cache", resolved("a b").fresh(5000, "", isRefused).set(func(h *record.Header) { h.Cluster.DNSCache = new(cell.Duration) }), "stale-dns-addresses", "minReadySeconds above 30"},
 		{"an address that still serves", resolved("a b").fresh(2000, "", isRefused), explain.Unknown, ""},
 		{"a fresh address", resolved("a b").fresh(27_000, "", isRefused), explain.Unknown, ""},
 		{"a load that comes at once", loaded("").fresh(20_000, "a", timesOut), "load-outran-autoscaler", "had 2 replicas and wanted 4, at cpu 400%/50%"},
