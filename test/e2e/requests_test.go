@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -18,13 +17,7 @@ import (
 // The API's new pods are ready before they can answer, and nginx serves the home page itself.
 func TestASystemIsTestedFromAnHTTPFile(t *testing.T) {
 	const token = "planted-secret-token"
-	namespace := ownNamespace(t, "http-file")
-	lab(t, "load", "orders-api:test").wantStatus(t, 0)
-	kubectl(t, "", "create", "namespace", namespace)
-	if out, err := exec.Command("helm", "install", "orders", testdata(t, "orders-chart"), "-n", namespace, "--wait", "--timeout", "2m",
-		"--set", "token="+token).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	namespace := installOrders(t, "http-file", "token="+token).name
 	args := []string{"rolling-update", "deploy/api", "-n", namespace, "--via", "svc/front", "--requests", testdata(t, "orders.http"), "--rate", "12", "--runs", "1"}
 
 	t.Setenv("ORDERS_TOKEN", token)
