@@ -79,7 +79,7 @@ func (t theme) page(c *live.Cell, selected, width int) page {
 		p.lines = slices.Concat(p.lines, []string{""}, paragraph("", which, width))
 	}
 	for _, cause := range c.Causes {
-		p.lines = slices.Concat(p.lines, []string{""}, t.causeLines(fmt.Sprintf("Cause (%s)", words.Decimal(float64(cause.Failures))), cause, width))
+		p.lines = slices.Concat(p.lines, []string{""}, t.causeLines(phrase.CauseLabel(cause), cause, width))
 	}
 	for _, note := range c.Shutdown.Notes() {
 		p.lines = slices.Concat(p.lines, []string{""}, paragraph("", note, width))
@@ -111,12 +111,12 @@ func (t theme) system(c *live.Cell, width int) (rows []string) {
 }
 
 func (t theme) causeLines(heading string, cause explain.Cause, width int) []string {
-	out := paragraph(t.strong.paint(heading+": "), strings.TrimSuffix(cause.Summary, ".")+".", width)
+	out := paragraph(t.strong.say(heading+": "), strings.TrimSuffix(cause.Summary, ".")+".", width)
 	if cause.Evidence != "" {
 		out = append(out, paragraph(t.faint.paint("Evidence: "), cause.Evidence, width)...)
 	}
 	if cause.Fix != "" {
-		out = append(out, paragraph(t.tones[timeline.Good].paint("Fix: "), cause.Fix, width)...)
+		out = append(out, paragraph(t.tones[timeline.Good].say(phrase.FixLabel(cause)+": "), cause.Fix, width)...)
 	}
 	return out
 }

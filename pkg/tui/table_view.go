@@ -8,8 +8,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/render/live"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
-	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 )
 
 // layout is the width of each column. One of no width is left to the lines about the selected cell.
@@ -123,7 +123,7 @@ func (t theme) preview(c *live.Cell, width int) []string {
 	out := slices.Concat([]string{"  " + t.strong.say(c.Name()) + "  " + t.faint.say(about)}, paragraph("  ", c.Why(), width))
 	out = append(out, t.system(c, width)...)
 	for _, cause := range c.Causes {
-		out = append(out, paragraph(fmt.Sprintf("  Cause (%s): ", words.Decimal(float64(cause.Failures))), cause.Summary+".", width)...)
+		out = append(out, paragraph("  "+safetext.Line(phrase.CauseLabel(cause))+": ", cause.Summary+".", width)...)
 	}
 	return out
 }

@@ -95,7 +95,11 @@ func spread(left, right string, width int) string {
 // paragraph wraps untrusted text after a styled lead, with a hanging indent.
 // It breaks only at spaces, so that a flag or a pod's name can be copied whole.
 func paragraph(lead, text string, width int) []string {
+	const longestLead = 24 // a longer one would squeeze the text, and gets a line of its own
 	indent := ansi.StringWidth(lead)
+	if indent > longestLead {
+		return append([]string{lead}, paragraph("    ", text, width)...)
+	}
 	room := max(10, width-indent)
 	var lines []string
 	for _, given := range strings.Split(safetext.Block(text), "\n") {

@@ -61,6 +61,12 @@ func TestACellShowsItsRunsItsCausesAndWhyARunIsVoid(t *testing.T) {
 	u.presses("esc").sees("› shop")
 }
 
+func TestAUsersSystemIsDrawnWithTheHopThatBroke(t *testing.T) {
+	u := start(t, browsing, live.Open("../../internal/cli/judgecmd/testdata/three-tiers.jsonl.zst"), 120, 50)
+	u.sees("177 of 340 requests failed", "deploy/api ─[✗ 175 failed]→ sts/redis")
+	u.presses("enter").sees("Fix in deploy/api:", "Traffic: POST /api/orders to svc/front")
+}
+
 func TestTwoRecordsOfACellGoByTheirFilesAndOpenOnTheRunThatFailed(t *testing.T) {
 	dir, header := t.TempDir(), sample.Header("shop")
 	header.Cell.Spec.Expect = &cell.Prediction{Kind: cell.Leaves, Band: &cell.Band{Hi: 1}}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	sample "github.com/kubectl-lab/kubectl-lab/internal/record/sampletest"
 )
 
@@ -19,12 +20,16 @@ var screenshots = flag.String("screenshots", "", "a folder for a picture of each
 func TestEveryHTMLReportCanBeReadInABrowser(t *testing.T) {
 	const examples = "../../../examples/records/"
 	long := ownHeader(strings.Repeat("a-very-long-name-", 4))
+	long.System = &record.System{}
+	for _, hop := range [][2]string{{"", long.Subject.Workload}, {long.Subject.Workload, "deploy/cart"}, {long.Subject.Workload, "deploy/search"}, {"deploy/cart", "sts/redis"}, {"deploy/cart", "sts/db"}} {
+		long.System.Hops = append(long.System.Hops, record.Hop{From: record.Party{Workload: hop[0]}, To: record.Party{Workload: hop[1]}})
+	}
 	pages := map[string][]string{
 		"set":        {examples},
 		"predicted":  {examples + "app-stall.jsonl.zst"},
 		"comparison": {"compare", examples + "pod-deletion.jsonl.zst", examples + "pod-deletion-pre-stop.jsonl.zst"},
-		"system":     {write(t, filepath.Join(t.TempDir(), "own.jsonl"), recordOf(t, ownHeader("shop"), 7, 4, -1))},
-		"long":       {write(t, filepath.Join(t.TempDir(), "own.jsonl"), recordOf(t, long, 7)), "absent.jsonl", "../../record/testdata/reference-2.json"},
+		"system":     {"testdata/three-tiers.jsonl.zst"},
+		"long":       {write(t, filepath.Join(t.TempDir(), "own.jsonl"), recordOf(t, long, 7, -1)), "absent.jsonl", "../../record/testdata/reference-2.json"},
 	}
 	browser, inspection := startChromium(t), string(must(os.ReadFile("testdata/layout.js")))
 	for name, args := range pages {

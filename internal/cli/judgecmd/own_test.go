@@ -19,7 +19,7 @@ func ownHeader(name string) *record.Header {
 	return h
 }
 
-var labsWords = regexp.MustCompile(`(?i)\b(cell|law|band|tail)s?\b`)
+var labsWords = regexp.MustCompile(`(?i)\b(cell|law|band|tail|margin)s?\b`)
 
 func TestEveryReportOnAUsersSystemSaysWhatWasTestedInTheirWords(t *testing.T) {
 	t.Chdir(t.TempDir())
@@ -61,4 +61,13 @@ func TestALossThatIsNoFailureSaysWhy(t *testing.T) {
 	labjudge(t, recordOf(t, limited, 40), "-").gives(0, "40 of 400, within the limit", "HOLDS, loss within the limit: 40 of 400 requests failed (10%)", "where the limit is 50.")
 	labjudge(t, recordOf(t, measured, 40), "-").gives(0, "MEASURED: 40 of 400 requests failed (10%)", "No limit was set, so the exit status is 0. Set one with --max-failures.")
 	labjudge(t, nil, "../../../examples/records/app-stall.jsonl.zst").gives(0, "HOLDS, loss as predicted: 2,714 of 8,898 requests failed (31%)")
+}
+
+func TestEveryReportMarksTheHopThatBroke(t *testing.T) {
+	const path, drawn = "testdata/three-tiers.jsonl.zst", "deploy/api ─[✗ 175 failed]→ sts/redis"
+	for _, line := range []string{"", "explain", "-o markdown", "-o junit"} {
+		labjudge(t, nil, append(strings.Fields(line), path)...).gives(1, "clients → deploy/front", drawn, "Fix in deploy/api: retry",
+			"POST /api/orders to svc/front, 30 a second from 3 clients", "deploy/front (2 pods), deploy/api (2 pods), sts/redis (1 pod)")
+	}
+	labjudge(t, nil, "-o", "html", path).gives(1, `<div class="hop broken"><span class="arrow">✗ 175 failed</span><div class="node"><span class="workload">sts/redis<`)
 }

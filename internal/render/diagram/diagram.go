@@ -34,28 +34,30 @@ type Node struct {
 	Callees []*Node
 }
 
-type hop struct {
-	from, to string
-	failures int
-}
-
 // Of draws the system of a record. It is empty for the built-in server, which is nobody's system.
-func Of(header *record.Header, _ []explain.Cause) Diagram {
+func Of(header *record.Header, causes []explain.Cause) Diagram {
 	if header.Cell.Spec.Workload == nil {
 		return Diagram{}
 	}
 	var hops []hop
 	place := map[[2]string]int{}
-	add := func(from, to string, failures int) {
-		i, known := place[[2]string{from, to}]
-		if !known {
-			i, hops = len(hops), append(hops, hop{from: from, to: to})
-			place[[2]string{from, to}] = i
+	add := func(h hop) {
+		if h.from == h.to {
+			h.to += " itself"
 		}
-		hops[i].failures += failures
+		if i, known := place[[2]string{h.from, h.to}]; known {
+			hops[i].failures += h.failures
+		} else {
+			place[[2]string{h.from, h.to}], hops = len(hops), append(hops, h)
+		}
 	}
-	for from, to := range hopsOf(header) {
-		add(from, to, 0)
+	for _, h := range knownHops(header) {
+		add(h)
+	}
+	for _, cause := range causes {
+		if cause.Hop.To != "" && cause.Failures > 0 {
+			add(brokenHop(header, cause))
+		}
 	}
 	kept := fewer(hops)
 	return Diagram{Roots: grow(kept), More: len(hops) - len(kept)}
@@ -81,7 +83,7 @@ func fewer(hops []hop) []hop {
 // grow goes breadth first and takes each hop once, so a cycle ends where it closes.
 func grow(hops []hop) (roots []*Node) {
 	hops = slices.Clone(hops)
-	for root := clients; len(hops) > 0; {
+	for root := explain.Clients; len(hops) > 0; {
 		roots = append(roots, &Node{Name: root})
 		for queue := slices.Clone(roots[len(roots)-1:]); len(queue) > 0; queue = queue[1:] {
 			caller := queue[0]

@@ -29,7 +29,7 @@ func Tested(r *analysis.Result) []Fact {
 		{"Traffic", list(requests(h)+prefixed(" to ", entry(h)), rate(r), connections(h.Cell.Spec.Clients))},
 	}
 	if Own(h) {
-		facts = append(facts, Fact{"Workloads", list(withPods(h.Subject.Workload, h.Subject))})
+		facts = append(facts, Fact{"Workloads", list(workloads(h)...)})
 	}
 	return facts
 }
@@ -38,11 +38,13 @@ func Tested(r *analysis.Result) []Fact {
 func fault(h *record.Header) string {
 	spec, target := h.Cell.Spec, "the built-in server"
 	if Own(h) {
-		target = cmp.Or(h.Subject.Workload, spec.Workload.Ref)
+		target = cmp.Or(h.Original(h.Subject), spec.Workload.Ref)
 	}
 	switch does := traits.Of(spec.Fault); {
 	case does.RunsCommand():
 		return "your command"
+	case spec.Fault.WholeNode:
+		target = "a whole node"
 	case does.On != faults.Dependency:
 	case Own(h) && spec.Workload.Dependency != "":
 		target = spec.Workload.Dependency + ", which " + target + " calls"
@@ -95,6 +97,9 @@ func entry(h *record.Header) string {
 		return ""
 	}
 	service, namespace := h.Subject.Service, h.Subject.Namespace
+	if h.System != nil {
+		namespace, service, _ = strings.Cut(h.System.Entry, "/")
+	}
 	if via := h.Cell.Spec.Workload.Via; via != "" {
 		return via
 	}
@@ -143,8 +148,4 @@ func connections(c cell.Clients) string {
 		return words.Plural(c.Kept(), "kept connection") + " each"
 	}
 	return "a connection for each request"
-}
-
-func withPods(name string, w record.Subject) string {
-	return name + " (" + words.Plural(w.Replicas, "pod") + ")"
 }

@@ -58,7 +58,7 @@ type htmlEvent struct{ Time, Lane, Detail string }
 func renderHTML(out io.Writer, name string, data any) error {
 	funcs := template.FuncMap{
 		"text": safetext.Line, "plural": words.Plural[int], "sentence": fullStop, "split": splitCommand,
-		"style": func() template.CSS { return template.CSS(htmlStyle) },
+		"causeLabel": phrase.CauseLabel, "fixLabel": phrase.FixLabel, "style": func() template.CSS { return template.CSS(htmlStyle) },
 	}
 	return template.Must(template.New("").Funcs(funcs).ParseFS(htmlTemplates, "*.tmpl")).ExecuteTemplate(out, name, data)
 }

@@ -48,7 +48,7 @@ func htmlText(nodes []*html.Node) string {
 func TestHTMLHasTheVerdictTheCausesAndTheDrawings(t *testing.T) {
 	nodes := htmlOf(t, "shop")
 	for _, want := range []string{
-		"11 of 800 requests failed (1%)", "2 runs (+1 void)", "A run lost from 4 to 7, with a median of 5.5.", "Cause of 11 failures: shop.", "Fix: shop.", "Run 3 void shop",
+		"11 of 800 requests failed (1%)", "2 runs (+1 void)", "A run lost from 4 to 7, with a median of 5.5.", "Cause (11): shop.", "Fix: shop.", "Run 3 void shop",
 		"Failed requests, run by run", "rules worker2", "+657.00 ms dropped shop-old", "+20.00 ms refused after 0.8 ms",
 	} {
 		if !strings.Contains(htmlText(nodes), want) {

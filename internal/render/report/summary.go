@@ -13,7 +13,6 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
-	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
@@ -82,7 +81,7 @@ func (p *page) findings(r *analysis.Result, typical *analysis.Run) {
 	for _, cause := range r.Causes {
 		// The evidence is that of the run in the timeline, so that their numbers agree.
 		if typical != nil {
-			if i := slices.IndexFunc(typical.Explanation.Causes, func(c explain.Cause) bool { return c.Name == cause.Name }); i >= 0 {
+			if i := slices.IndexFunc(typical.Explanation.Causes, cause.Same); i >= 0 {
 				cause.Evidence = typical.Explanation.Causes[i].Evidence
 			}
 		}

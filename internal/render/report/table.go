@@ -87,12 +87,12 @@ func notes(r *analysis.Result, withEvidence bool) []string {
 }
 
 func causeNotes(cause explain.Cause, withEvidence bool) []string {
-	said := []string{"Cause (" + count(cause.Failures) + ")" + ": " + fullStop(cause.Summary)}
+	said := []string{phrase.CauseLabel(cause) + ": " + fullStop(cause.Summary)}
 	if withEvidence && cause.Evidence != "" {
 		said = append(said, "Evidence: "+fullStop(cause.Evidence))
 	}
 	if cause.Fix != "" {
-		said = append(said, "Fix: "+fullStop(cause.Fix))
+		said = append(said, phrase.FixLabel(cause)+": "+fullStop(cause.Fix))
 	}
 	return said
 }

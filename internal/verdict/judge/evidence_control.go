@@ -108,7 +108,7 @@ func inspectControlPlane(s *Search) finding {
 	case len(t.problems) == 0 && t.tail == "" && t.excess == s.breaches(blamed[onWorkload]):
 		return finding{doubt: text}
 	case s.breaches(blamed[onWorkload]) > allowance(p):
-		return finding{doubt: fmt.Sprintf("%s. That explains %d of the run's %s, and not the rest", text, len(blamed[onLab]), words.Plural(len(s.failures), "failure"))}
+		return finding{doubt: fmt.Sprintf("%s. It does not explain %d of the run's %s", text, len(blamed[onWorkload]), words.Plural(len(s.failures), "failure"))}
 	}
 	return finding{flaw: text + ". Free some CPU on the host"}
 }
