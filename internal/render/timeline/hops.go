@@ -105,7 +105,7 @@ func (t *Timeline) startOf(p *history.Pod) story {
 	for i := range t.Lanes {
 		lane := &t.Lanes[i]
 		if added := lane.first(p.Born, func(step Step) bool { return slices.Contains(step.adds, p.IP) }); added != nil {
-			row(lane.Title(), *added, "added")
+			row(lane.shortTitle(), *added, "added")
 		}
 	}
 	for _, request := range t.Failures {

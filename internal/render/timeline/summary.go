@@ -162,6 +162,9 @@ func (t *Timeline) drops(service *history.Service, ip string, from float64) []mi
 			continue
 		}
 		row := milestone{title: lane.Title(), at: lane.first(from, func(step Step) bool { return slices.Contains(step.drops, ip) })}
+		if len(rows) > 0 {
+			row.title = lane.shortTitle()
+		}
 		if row.at == nil {
 			row.note = "kept the pod"
 		}

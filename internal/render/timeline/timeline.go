@@ -118,11 +118,14 @@ type Event struct {
 }
 
 // Title names the lane.
-func (l *Lane) Title() string {
+func (l *Lane) Title() string { return l.shortTitle() + l.qualifier }
+
+// shortTitle is for a row under that of its EndpointSlice, which names the Service.
+func (l *Lane) shortTitle() string {
 	return [...]string{
 		FaultLane: "fault", PodLane: "pod ", SliceLane: "EndpointSlice", RulesLane: "rules ", ConnectionsLane: "kept connections",
 		PoolLane: "pool ", LoadLane: "load", AutoscalerLane: "autoscaler", ReplicasLane: "ready replicas", CacheLane: "cache misses", HopLane: "calls ",
-	}[l.Kind] + l.Name + l.qualifier
+	}[l.Kind] + l.Name
 }
 
 // StateAt is the lane's state at t.

@@ -223,7 +223,7 @@ func (s *scene) drain(p *pod) []Remedy {
 		return []Remedy{stop}
 	}
 	text := "make the server finish its requests on " + cmp.Or(signal, "the stop signal")
-	if server.DrainsAt() == "" {
+	if server.DrainsAt() == "" && (signal == "" || signal == "SIGTERM") {
 		text += ", or give the image the STOPSIGNAL on which it does (SIGQUIT for nginx, SIGUSR1 for HAProxy)"
 	}
 	return []Remedy{s.remedy(InApp, text, server.Draining(signal))}
@@ -260,8 +260,11 @@ func (f *failure) readinessFix() []Remedy {
 
 // keepAReplica says how to avoid a time with no ready endpoint, by what brought it about.
 func (f *failure) keepAReplica(gap *span) []Remedy {
-	if f.dependencyBefore(gap.From) != nil || f.allTurnedUnready(gap) {
+	if f.dependencyBefore(gap.From) != nil {
 		return []Remedy{f.remedy(InApp, "keep a dependency that all replicas share out of the readiness probe, so that requests which do not need it are still served")}
+	}
+	if last := f.lastToLeave(gap); last != nil && min(last.Deleted, last.App.Exits.Next(f.run.Start)) > gap.From+watchLag && f.Settings.Replicas > 1 {
+		return []Remedy{f.remedy(InApp, "the readiness probe of "+last.Name+", the last ready pod, failed. Keep what all replicas share out of that probe, and let it answer while the app is busy")}
 	}
 	var remedies []Remedy
 	add := func(is bool, kind RemedyKind, text string) {
@@ -276,7 +279,7 @@ func (f *failure) keepAReplica(gap *span) []Remedy {
 	rolled, drained := f.rolledOut(), f.drained()
 	add(rolled, Surge, "roll with the strategy RollingUpdate, maxSurge: 1 and maxUnavailable: 0, so that a new pod is ready before an old one stops")
 	add(!rolled, Replicas, "run two or more replicas, on different nodes and with a PodDisruptionBudget")
-	add(drained, Budget, "add a PodDisruptionBudget with maxUnavailable: 1, so that a drain waits for each replacement")
+	add(drained && len(f.run.Deleted(f.Workload)) > 1, Budget, "add a PodDisruptionBudget with maxUnavailable: 1, so that a drain waits for each replacement")
 	add(!rolled && !slices.ContainsFunc(old, func(p *pod) bool { return p.Node != old[0].Node }), Spread, "spread the replicas over nodes: all were on one")
 	switch {
 	case remedies != nil:
@@ -293,11 +296,15 @@ func (s *scene) rolledOut() bool {
 		slices.ContainsFunc(s.Pods, func(p *pod) bool { return p.IsNew() && p.Revision != s.Pods[0].Revision && s.Pods[0].Revision != "" })
 }
 
-// allTurnedUnready reports whether a gap began with no pod being deleted or dying: their probes failed.
-func (s *scene) allTurnedUnready(gap *span) bool {
-	return s.Settings.Replicas > 1 && gap.From > s.run.Start &&
-		!slices.ContainsFunc(s.Pods, func(p *pod) bool { return min(p.Deleted, p.App.Exits.Next(s.run.Start)) <= gap.From+watchLag }) &&
-		s.run.Fault.RunsCommand()
+// lastToLeave returns the pod whose leaving the Service began a gap, or nil.
+func (s *scene) lastToLeave(gap *span) (last *pod) {
+	left := -never
+	for _, p := range s.Pods {
+		if t := p.Unlisted(gap.From); t <= gap.From && t > max(left, s.run.Start) {
+			last, left = p, t
+		}
+	}
+	return last
 }
 
 func (s *scene) drained() bool {

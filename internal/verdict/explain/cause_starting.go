@@ -18,15 +18,19 @@ var readyTooSoon = cause{
 	needs:          anyPod(func(p *pod) bool { return p.IsNew() || len(p.App.Exits) > 0 }),
 	fits: func(f *failure) bool {
 		p, start := f.pod, startOf(f.pod, f.began)
-		if start == -never || p.Deleted <= f.end || f.usual() || f.inferred && !f.is(silent) && len(f.answersOf(nil)) > 0 {
+		if start == -never || p.Deleted <= f.end || f.inferred && !f.is(silent) && len(f.answersOf(nil)) > 0 {
 			return false
 		}
 		// A handshake goes unanswered when the accept queue is full.
 		if f.unconnected && !f.within() && p.Overflows.Next(f.began) > f.end+watchLag {
 			return false
 		}
-		// An answer that came late in a run of good ones shows no warm-up.
-		return f.began < f.servedFrom(p, start) && len(f.serviceOf(p).attempts) > 0
+		served := f.servedFrom(p, start)
+		// Where requests failed so before the fault too, it takes a pod that failed them all and then served.
+		if f.usual() && (!happened(served) || f.answersOf(p).Next(start) < f.began) {
+			return false
+		}
+		return f.began < served && len(f.serviceOf(p).attempts) > 0
 	},
 	evidence: func(f *failure) string {
 		p := f.pod

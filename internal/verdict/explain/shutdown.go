@@ -112,7 +112,7 @@ func (s *scene) held() (found []*lines.Held) {
 		p := s.run.Named(held.Pod, held.T)
 		return p != nil && p.Workload != nil && p.Workload != s.Workload || (p == nil || p.Workload == nil) && s.Workload != s.run.Subject
 	})
-	if s.Workload != s.run.Subject || !s.run.Fault.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
+	if s.Workload != s.run.Subject || s.Settings.Unheld || !s.run.Fault.Graceful || s.header.Cell.Spec.Workload == nil || s.header.Subject.Streams ||
 		s.header.Cell.Spec.Clients.Protocol == cell.Memcached {
 		return found
 	}

@@ -122,6 +122,9 @@ func lifeScenarios() []scenario {
 		{"a Job's pod", job.routes(1000, "a b c").fresh(2000, "c", isRefused), "foreign-pod-in-service", "the pods of job/migrate"},
 		{"a Service that publishes unready pods", published().fresh(3100, "a", isRefused), "routed-while-not-ready", "remove publishNotReadyAddresses"},
 		{"a node with no pod of its own", local.fresh(4000, "", neverConnects), "no-local-endpoint", "maxSurge: 1"},
+		{"a drain whose last pod fails its probe", newStage("node-drain").leaves().routes(3000, "").fresh(4000, "", isRefused), "no-ready-endpoint", "b, the last ready pod"},
+		{"a drain that takes every pod", newStage("node-drain").leaves().deletes(2990, "b").routes(3000, "").fresh(4000, "", isRefused), "no-ready-endpoint", "PodDisruptionBudget"},
+		{"a warm-up on a host that was slow before", born().listens(500, "c", 8080, true).fresh(-4000, "a", timesOut).fresh(6000, "c", answers).fresh(2000, "c", timesOut), "ready-before-serving", ""},
 		{"a warm-up", born().listens(500, "c", 8080, true).fresh(6000, "c", answers).fresh(2000, "c", gets503), "ready-before-serving", "add a readiness probe on an HTTP"},
 		{"a listener on loopback", born().add(&lines.Listener{Head: at(500), Process: lines.Process{Pod: "c"}, Port: 8080, Open: true, Address: "127.0.0.1"}).
 			fresh(2000, "c", isRefused), "listening-on-loopback", "127.0.0.1 alone"},
