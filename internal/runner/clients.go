@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
@@ -74,13 +75,17 @@ func (s *stage) clientSpec(node string) corev1.PodSpec {
 	return spec
 }
 
-// startClients connects to a client on every node. They are bare pods, so that only the lab replaces them, and nothing moves them.
+// startClients connects to a client on every node that can reach the entry. They are bare pods, so that only the lab replaces them, and nothing moves them.
 func (s *stage) startClients(ctx context.Context) error {
 	cluster := s.session.cluster
-	clients := make(fleet, len(cluster.Nodes))
-	err := kube.Await(ctx, clientStartLimit, func(ctx context.Context) (pending string, err error) {
+	places, err := s.clientPlaces(ctx)
+	if err != nil {
+		return err
+	}
+	clients := make(fleet, len(places))
+	err = kube.Await(ctx, clientStartLimit, func(ctx context.Context) (pending string, err error) {
 		for i := range clients {
-			if clients[i].pod, err = s.clientPod(ctx, i); err != nil {
+			if clients[i].pod, err = s.clientPod(ctx, places[i]); err != nil {
 				return "", err
 			}
 			switch pod := clients[i].pod; {
@@ -115,7 +120,37 @@ func (s *stage) startClients(ctx context.Context) error {
 	return nil
 }
 
-// clientPod reads the pod of client i, and creates it if there is none.
+// clientPlaces returns the numbers of the nodes that get a client: all, unless the entry keeps its traffic on the caller's node.
+func (s *stage) clientPlaces(ctx context.Context) (places []int, err error) {
+	reaches := func(string) bool { return true }
+	if entry := s.course.entry.Service; len(s.clients) > 0 {
+		reaches = func(node string) bool { return s.clients.index(node) >= 0 }
+	} else if keepsLocal(entry) && len(entry.Spec.Selector) > 0 && !s.cell.Spec.Clients.Direct() {
+		if err := s.awaitWorkloads(ctx); err != nil {
+			return nil, err
+		}
+		pods, err := s.session.cluster.Client.CoreV1().Pods(entry.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(entry.Spec.Selector).String()})
+		if err != nil {
+			return nil, fmt.Errorf("list the pods of svc/%s: %w", entry.Name, err)
+		}
+		reaches = func(node string) bool {
+			return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node && kube.PodReady(&pod) })
+		}
+	}
+	for i, node := range s.session.cluster.Nodes {
+		if reaches(node.Name) {
+			places = append(places, i)
+		} else if len(s.clients) == 0 {
+			s.report(fmt.Sprintf("node %s gets no client: svc/%s has internalTrafficPolicy Local, and no ready pod there", node.Name, s.course.entry.Service.Name))
+		}
+	}
+	if places == nil {
+		return nil, fmt.Errorf("no node has a ready pod of svc/%s, whose internalTrafficPolicy is Local: see \"kubectl get pods -n %s\"", s.course.entry.Service.Name, s.course.entry.Service.Namespace)
+	}
+	return places, nil
+}
+
+// clientPod reads the pod of the client on node i, and creates it if there is none.
 func (s *stage) clientPod(ctx context.Context, i int) (*corev1.Pod, error) {
 	cluster, name := s.session.cluster, fmt.Sprintf("client-%d", i)
 	pod, err := cluster.Client.CoreV1().Pods(s.namespace.name).Get(ctx, name, metav1.GetOptions{})

@@ -36,7 +36,9 @@ type rest struct {
 
 func (s *stage) rest() rest {
 	r := rest{workload: s.workload, members: s.members, replicas: s.workload.Replicas, nodes: s.session.nodeNames(), discovery: s.course.discovery}
-	r.clients = r.nodes
+	for _, c := range s.clients {
+		r.clients = append(r.clients, c.node())
+	}
 	if s.course.sidecars {
 		r.sidecars = s.clients
 	}

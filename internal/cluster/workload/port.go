@@ -132,8 +132,6 @@ func checkUsable(service *corev1.Service, clients cell.Clients) error {
 		return fmt.Errorf("svc/%s has no cluster IP, and the clients dial one: add a Service that is not headless, or let them pick the pods with --route or --dns", service.Name)
 	case strings.Contains(service.Spec.ClusterIP, ":"):
 		return fmt.Errorf("svc/%s has an IPv6 cluster IP, and the lab works over IPv4: add an IPv4 Service", service.Name)
-	case ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal && !clients.Direct():
-		return fmt.Errorf("svc/%s has internalTrafficPolicy Local, and the lab has a client on every node: add a Service without it", service.Name)
 	case !slices.ContainsFunc(service.Spec.Ports, isTCP):
 		return fmt.Errorf("svc/%s has no TCP port, and the clients speak only TCP", service.Name)
 	}

@@ -15,8 +15,6 @@ spec:
         app: local
     spec:
       terminationGracePeriodSeconds: 8
-      tolerations:
-      - operator: Exists
       containers:
       - name: app
         image: lab-servers:test
