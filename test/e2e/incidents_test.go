@@ -36,7 +36,7 @@ func TestPublicIncidents(t *testing.T) {
 			switch c.name {
 			case "slowboot": // the release that adds the liveness probe
 				const probeless = `[{"op":"remove","path":"/spec/template/spec/containers/0/livenessProbe"}]`
-				objects := kubectl(t, "", "create", "-f", manifest, "--dry-run=client", "-o", "yaml")
+				objects := kubectl(t, "", "create", "-n", namespace, "-f", manifest, "--dry-run=client", "-o", "yaml")
 				deployment, service, _ := strings.Cut(objects, "---\n")
 				kubectl(t, kubectl(t, deployment, "patch", "--local", "-f", "-", "--type=json", "-p", probeless, "-o", "yaml")+"\n---\n"+service, "apply", "-n", namespace, "-f", "-")
 				args = append(args, "--", "kubectl", "apply", "-n", namespace, "-f", manifest)

@@ -139,7 +139,7 @@ func (t *Timeline) story() story {
 		if closed := pod.first(min(s.origin, t.Origin), func(step Step) bool { return step.closes }); closed != nil {
 			s.rows = append(s.rows, milestone{pod.Name + " listener", closed, "closed"})
 		}
-		s.rows = append(s.rows, t.drops(service, cmp.Or(address, t.addressOf(pod.Name)), min(s.origin, t.Origin))...)
+		s.rows = append(s.rows, t.drops(service, cmp.Or(address, t.addressOf(pod.Name)), s.origin)...)
 		if s.originName == "deletion" {
 			s.narrow(t, pod)
 		}
@@ -153,15 +153,16 @@ func (t *Timeline) story() story {
 	return s
 }
 
-// drops has a row for the EndpointSlice and for each node, which ends when it stopped routing to an address.
-func (t *Timeline) drops(service *history.Service, ip string, from float64) []milestone {
+// drops has a row for the EndpointSlice and for each node, which ends when it stopped routing to an address: at the story's origin, or else since the fault.
+func (t *Timeline) drops(service *history.Service, ip string, origin float64) []milestone {
 	var rows []milestone
 	for i := range t.Lanes {
 		lane := &t.Lanes[i]
 		if lane.service != service {
 			continue
 		}
-		row := milestone{title: lane.Title(), at: lane.first(from, func(step Step) bool { return slices.Contains(step.drops, ip) })}
+		drops := func(step Step) bool { return slices.Contains(step.drops, ip) }
+		row := milestone{title: lane.Title(), at: cmp.Or(lane.first(origin-history.WatchLag, drops), lane.first(min(origin, t.Origin), drops))}
 		if len(rows) > 0 {
 			row.title = lane.shortTitle()
 		}

@@ -296,15 +296,15 @@ func (s *scene) rolledOut() bool {
 		slices.ContainsFunc(s.Pods, func(p *pod) bool { return p.IsNew() && p.Revision != s.Pods[0].Revision && s.Pods[0].Revision != "" })
 }
 
-// lastToLeave returns the pod whose leaving the Service began a gap, or nil.
-func (s *scene) lastToLeave(gap *span) (last *pod) {
-	left := -never
-	for _, p := range s.Pods {
-		if t := p.Unlisted(gap.From); t <= gap.From && t > max(left, s.run.Start) {
-			last, left = p, t
-		}
+// lastToLeave returns the pod whose leaving the Service began a gap, or nil. Of several, it is the first to be deleted.
+func (s *scene) lastToLeave(gap *span) *pod {
+	left := slices.DeleteFunc(slices.Clone(s.Pods), func(p *pod) bool { return p.Unlisted(gap.From) > gap.From || p.Unlisted(gap.From) < s.run.Start })
+	if len(left) == 0 {
+		return nil
 	}
-	return last
+	return slices.MinFunc(left, func(a, b *pod) int {
+		return cmp.Or(cmp.Compare(b.Unlisted(gap.From), a.Unlisted(gap.From)), cmp.Compare(a.Deleted, b.Deleted), cmp.Compare(a.Name, b.Name))
+	})
 }
 
 func (s *scene) drained() bool {

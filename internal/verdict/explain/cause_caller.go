@@ -74,13 +74,13 @@ func (f *failure) lostConnection() (lost, back float64) {
 var resolvedOnce = cause{
 	name:     "resolved-once",
 	summary:  "the caller resolved the pods' addresses once, and went on sending to those that had gone",
-	symptoms: refused | silent,
+	symptoms: unanswered,
 	needs:    func(s *scene) bool { return s.inner() && s.hop.Direct },
 	fits: func(f *failure) bool {
 		// With no new pod to show it, it takes more than any proxy needs to hear of a change.
 		const forGood = 10_000
 		p := f.pod
-		if !f.dialed || !happened(p.Deleted) || p.Unreachable() > f.began+skew {
+		if !f.dialed || f.began-watchLag < p.Deleted || min(p.Signalled(), p.Unreachable()) > f.end+skew {
 			return false
 		}
 		late, newcomer := f.lastDial()-p.Deleted, f.firstNewcomer()

@@ -22,6 +22,10 @@ func TestRealRecordsGetTheirTrueCause(t *testing.T) {
 		{"orders-redis-deletion", "dependency-away", "deploy/api → sts/redis", "deploy/api", explain.InApp, "unknown", "redis-0 listener"},
 		{"orders-whole-node", "dependency-away", "deploy/api → sts/redis", "deploy/api", explain.InApp, "no-ready-endpoint", "redis-0 listener"},
 		{"orders-warm", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "unknown", "time from creation"},
+		{"backlog", "stopped-accepting-before-rules", "clients → deploy/backlog", "deploy/backlog", explain.Sleep, "", ""},
+		{"fpm", "sidecar-exited-first", "deploy/fpm → deploy/fpm", "deploy/fpm", explain.NativeSidecar, "", ""},
+		{"migrate", "foreign-pod-in-service", "clients → deploy/migrate", "job/migrate-db", explain.Elsewhere, "", "never opened"},
+		{"once", "resolved-once", "deploy/once-front → deploy/once", "deploy/once-front", explain.InApp, "unknown no-ready-endpoint app-error", ""},
 		{"idle", "idle-timeout-mismatch", "deploy/idle-front → deploy/idle", "deploy/idle", explain.InApp, "", ""},
 		{"stale", "never-reconnected", "deploy/stale → deploy/stale-db", "deploy/stale", explain.InApp, "dependency-failed", ""},
 	} {
@@ -31,7 +35,7 @@ func TestRealRecordsGetTheirTrueCause(t *testing.T) {
 				t.Fatal(err)
 			}
 			read := recordtest.Decode(t, data)
-			h := history.New(read.Header, read.Runs[len(read.Runs)-1])
+			h := history.New(read.Header, read.Runs[0])
 			causes := explain.Run(h).Causes
 			if lead := causes[0]; lead.Name != c.cause || lead.Hop.String() != c.hop || lead.Workload != c.workload || lead.Remedies[0].Kind != c.remedy {
 				t.Errorf("want %s on %s, with the remedy %s for %s, got %+v", c.cause, c.hop, c.remedy, c.workload, lead)
