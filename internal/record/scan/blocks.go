@@ -44,7 +44,7 @@ type span struct {
 	adjoins bool
 }
 
-var blockPool = sync.Pool{New: func() any { return &block{data: make([]byte, blockSize), decoded: make(chan struct{}, 1)} }}
+var blockPool = sync.Pool{New: func() any { return &block{data: make([]byte, blockSize)} }}
 
 // blocks delivers the input in order, decoded ahead by a few workers.
 type blocks struct {
@@ -85,6 +85,7 @@ func (b *blocks) read() *block {
 		return nil
 	}
 	next, size := blockPool.Get().(*block), 0
+	next.decoded = make(chan struct{}, 1) // not pooled, since a channel may not pass from one synctest bubble to another
 	for next.err = nil; size < blockSize && next.err == nil; {
 		var n int
 		n, next.err = b.input.Read(next.data[size:blockSize])
