@@ -10,9 +10,11 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
@@ -25,6 +27,8 @@ const (
 	controlFor = 2 * time.Second
 	// safeRate is the rate from which a higher one is reached by doubling. A flood would starve the lab too, which could then not stop it.
 	safeRate = 250
+	// coldFor is how long after it became ready a pod may still be unable to serve.
+	coldFor = 45 * time.Second
 )
 
 // rate is that at which each client sends now.
@@ -75,7 +79,10 @@ func (c control) rampUp(ctx context.Context) (*controlTrouble, error) {
 		if trouble != nil && (c.builtIn() || trouble.late) {
 			trouble, err = c.sample(ctx)
 		}
-		if err != nil || trouble != nil && !(c.builtIn() && trouble.rare) { // a cell may set up a race on purpose
+		if trouble != nil && !c.builtIn() && c.ceiling == safeRate {
+			trouble, err = c.outlastColdStart(ctx, trouble)
+		}
+		if err != nil || trouble != nil && (!c.builtIn() || !trouble.rare) { // a cell may set up a race on purpose
 			return trouble, err
 		}
 		if c.rate() == c.cell.Spec.Clients.Rate {
@@ -88,6 +95,31 @@ func (c control) rampUp(ctx context.Context) (*controlTrouble, error) {
 			return nil, err
 		}
 	}
+}
+
+// outlastColdStart samples again while a new pod may be ready too early. That flaw is for the runs to show, not for the control.
+func (c control) outlastColdStart(ctx context.Context, trouble *controlTrouble) (*controlTrouble, error) {
+	pods, err := c.session.cluster.Client.CoreV1().Pods(c.workload.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list the pods of namespace %s: %w", c.workload.Namespace, err)
+	}
+	var warm time.Time
+	for _, pod := range pods.Items {
+		for _, condition := range pod.Status.Conditions {
+			if at := condition.LastTransitionTime.Add(coldFor); condition.Type == corev1.PodReady && kube.PodReady(&pod) && at.After(warm) {
+				warm = at
+			}
+		}
+	}
+	defer wait.Begin(ctx, time.Until(warm), "requests fail with no fault, and a pod that has just become ready may not serve yet").End()
+	// Rare failures twice in a row are no cold start, and more samples would miss them only by luck.
+	for wasRare := false; trouble != nil && !trouble.rejected && !trouble.late && (!wasRare || !trouble.rare) && time.Now().Before(warm); {
+		wasRare = trouble.rare
+		if trouble, err = c.sample(ctx); trouble == nil && err == nil {
+			c.report("control: requests failed at first, just after the pods became ready, and now succeed")
+		}
+	}
+	return trouble, err
 }
 
 // sample lets the traffic flow for a while, and returns nil if all went well.
@@ -120,6 +152,8 @@ type controlTrouble struct {
 	late bool
 	// rare says that fewer than one request in twenty failed.
 	rare bool
+	// rejected says that some answer put the blame on the request, which waiting will not change.
+	rejected bool
 }
 
 // assessControl returns nil if the workload kept up. Besides failures it looks for a queue
@@ -136,12 +170,14 @@ func assessControl(requests []lines.Request, timeout time.Duration) *controlTrou
 	}
 	if failures > 0 {
 		var counts []string
+		rejected := false
 		for _, outcome := range slices.Sorted(maps.Keys(outcomes)) {
+			rejected = rejected || strings.HasPrefix(string(outcome), "status-4")
 			counts = append(counts, fmt.Sprintf("%d %s", outcomes[outcome], outcome))
 		}
 		return &controlTrouble{
 			summary: fmt.Sprintf("%d of %d requests failed (%s)", failures, len(requests), strings.Join(counts, ", ")),
-			byName:  byName, node: node, slow: outcomes[lines.Timeout] == failures, rare: 20*failures < len(requests),
+			byName:  byName, node: node, slow: outcomes[lines.Timeout] == failures, rare: 20*failures < len(requests), rejected: rejected,
 		}
 	}
 	if len(requests) < 3 {

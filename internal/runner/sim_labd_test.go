@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
@@ -58,7 +59,7 @@ func partPod(role, node string) *corev1.Pod {
 func setReady(pod *corev1.Pod, ready bool) {
 	pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, nil
 	if ready {
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
 	}
 }
 

@@ -57,6 +57,9 @@ type shop struct {
 	stopped time.Time
 	// busiest is the highest rate that a client has sent.
 	busiest float64
+	// cold is the outcome of every request until warm.
+	cold lines.Outcome
+	warm time.Time
 }
 
 type replica struct {
@@ -202,6 +205,8 @@ func (w *shop) rules(node string, prev *float64) *lines.Rules {
 // answer serves the nth request of a client.
 func (w *shop) answer(n int) (backend string, outcome lines.Outcome) {
 	switch pod := w.backends[n%len(w.backends)]; {
+	case time.Now().Before(w.warm):
+		outcome = w.cold
 	case !pod.listening:
 		outcome = lines.Refused
 	case w.stops > 0 && (w.conduct == staysBroken || w.conduct == slowToMend && time.Since(w.stopped) < 45*time.Second):

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // begin starts an experiment, which the test must finish.
@@ -97,4 +98,24 @@ func TestTheControlDoublesAHighRateAndStopsAtTheFirstOverload(t *testing.T) {
 			t.Errorf("the status is %d, with a rate of up to %g", status, s.shop.busiest)
 		}
 	})
+}
+
+func TestTheControlOutlastsAColdStartAndNothingElse(t *testing.T) {
+	for _, c := range []struct {
+		cold        lines.Outcome
+		lasts, most time.Duration
+		want        int
+	}{
+		{"status-503", 9 * time.Second, 30 * time.Second, analysis.StatusOK},
+		{"status-503", time.Hour, coldFor + 5*time.Second, analysis.StatusError},
+		{"status-401", time.Hour, 5 * time.Second, analysis.StatusError},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSim(t, 1, sound)
+			s.shop.cold, s.shop.warm = c.cold, time.Now().Add(c.lasts)
+			if status := statusOf(s.run(t.Context(), shopCell("pod-deletion", 1))); status != c.want || time.Since(s.began) > c.most {
+				t.Errorf("%+v: the status is %d after %s\n%s", c, status, time.Since(s.began), s.transcript())
+			}
+		})
+	}
 }
