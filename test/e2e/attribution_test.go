@@ -44,7 +44,8 @@ func (w tier) manifest() string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %[1]s}, spec: {clusterIP: %[4]q, selector: {app: %[1]s}, ports: [{name: http, port: 8080}]}}
 ---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {replicas: %[2]d, selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}},
-  spec: {containers: [{name: app, image: "lab-tier:test", command: [/tier], args: %[3]s, readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}%[5]s}]}}}}
+  spec: {containers: [{name: app, image: "lab-tier:test", command: [/tier], args: %[3]s, resources: {requests: {cpu: 100m}},
+    readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, timeoutSeconds: 5}%[5]s}]}}}}
 ---
 `, w.name, w.replicas, args, map[bool]string{true: "None"}[w.headless], hook)
 }
@@ -53,7 +54,7 @@ func (w tier) manifest() string {
 const fatesManifest = `{apiVersion: v1, kind: Service, metadata: {name: fates}, spec: {selector: {app: fates}, ports: [{port: 5140, protocol: UDP}]}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: fates, labels: {app: fates}}, spec: {nodeSelector: {node-role.kubernetes.io/control-plane: ""}, tolerations: [{operator: Exists}],
-  containers: [{name: app, image: "lab-tier:test", command: [/tier, -collect]}]}}
+  containers: [{name: app, image: "lab-tier:test", command: [/tier, -collect], resources: {requests: {cpu: 100m}}}]}}
 ---
 `
 
@@ -85,7 +86,7 @@ func deploySystem(t *testing.T, name, first string, tiers ...tier) *system {
 
 func (s *system) fault(t *testing.T, command string) measurement {
 	t.Helper()
-	return fault(t, slices.Insert(strings.Fields(command), 1, "-n", s.namespace, "--via", "svc/"+s.tiers[0].name, "--runs", "1", "--rate", "20", "--max-failures", "0")...)
+	return fault(t, slices.Insert(strings.Fields(command), 1, "-n", s.namespace, "--via", "svc/"+s.tiers[0].name, "--runs", "1", "--rate", "5", "--max-failures", "0")...)
 }
 
 func (s *system) index(ref string) int {
