@@ -42,8 +42,7 @@ func installOrders(t *testing.T, name, values string) orders {
 	return o
 }
 
-// fault runs "KIND FLAGS..." once, while the clients place orders at the front. At a higher rate, the calls
-// that wait for Redis would use up the threads of a single API pod, which would break a second hop.
+// fault runs "KIND FLAGS..." once, while the clients place orders at the front.
 func (o orders) fault(t *testing.T, flags string, command ...string) measurement {
 	t.Helper()
 	words := strings.Fields(flags)
@@ -74,6 +73,16 @@ func wantBroken(t *testing.T, m measurement, from, to string) explain.Cause {
 		t.Fatalf("%d of %d failures have a cause between %s and %s", there, m.Failures, from, to)
 	}
 	return m.Causes[0]
+}
+
+// wantRedisMissed checks the main cause of a drain. A second hop may break too: the one API pod
+// that is left fails its readiness probe once all its threads are waiting for Redis.
+func wantRedisMissed(t *testing.T, m measurement) {
+	t.Helper()
+	m.wantStatus(t, 1)
+	if len(m.Causes) == 0 || m.Causes[0].Name != "dependency-away" || m.Causes[0].Hop != (explain.Hop{From: "deploy/api", To: "sts/redis"}) {
+		t.Errorf("the causes are %+v", m.Causes)
+	}
 }
 
 func wantNoText(t *testing.T, got string, parts ...string) {
@@ -112,7 +121,7 @@ func TestOrdersWhileRedisIsAway(t *testing.T) {
 	node := o.nodeOf(t, "redis-0")
 	t.Run("a drain of the whole node", func(t *testing.T) {
 		m := o.fault(t, "node-drain --whole-node --via svc/front --node "+node)
-		wantBroken(t, m, "deploy/api", "sts/redis")
+		wantRedisMissed(t, m)
 		if now := o.nodeOf(t, "redis-0"); now != node {
 			t.Errorf("redis-0 was on %s, and is left on %s", node, now)
 		}
@@ -128,7 +137,7 @@ func TestOrdersWhileRedisIsAway(t *testing.T) {
 	t.Run("kubectl drain", func(t *testing.T) {
 		slow(t)
 		t.Cleanup(func() { kubectl(t, "", "uncordon", node) })
-		wantBroken(t, o.fault(t, "exec --via svc/front", "kubectl", "drain", node, "--ignore-daemonsets", "--delete-emptydir-data"), "deploy/api", "sts/redis")
+		wantRedisMissed(t, o.fault(t, "exec --via svc/front", "kubectl", "drain", node, "--ignore-daemonsets", "--delete-emptydir-data"))
 	})
 }
 

@@ -52,17 +52,17 @@ type node struct {
 
 type pod struct {
 	*container.Netns
-	t *testing.T
+	t testing.TB
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func newNode(t *testing.T) *node {
+func newNode(t testing.TB) *node {
 	nodetest.Need(t, "nft", "nsenter", "sysctl")
 	nodetest.Run(t, "sysctl -w net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1 net.ipv6.conf.default.accept_dad=0", "")
 	nodetest.Run(t, "nft -f -", ruleset)
@@ -72,7 +72,7 @@ func newNode(t *testing.T) *node {
 }
 
 // newPod links a namespace to the node as the ptp plugin does, with the addresses 10.244.NETWORK.HOST and fd00:HOST::2.
-func newPod(t *testing.T, link string, network, host int) pod {
+func newPod(t testing.TB, link string, network, host int) pod {
 	ns, err := container.NewNetns()
 	must(t, err)
 	p := pod{ns, t}

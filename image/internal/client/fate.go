@@ -74,7 +74,7 @@ func (h *hold) fate(attempts []*attempt, signal float64) *lines.Held {
 		switch {
 		case slices.ContainsFunc(earlier, failed):
 			return a.line(lines.HeldNotTested, "the request "+what+", but so did one before the signal")
-		case h.relays && a.Error == "":
+		case h.relays && (a.Error == "" || a.Outcome == lines.Timeout):
 			return a.line(lines.HeldNotTested, "the request "+what+", which a workload behind the pod may have caused")
 		case h.how == withoutHeadEnd && !drainsUnfinishedHeads(h.control.server):
 			return a.line(lines.HeldNotTested, "a request with an unfinished head "+what+

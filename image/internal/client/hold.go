@@ -53,7 +53,7 @@ type hold struct {
 	download bool
 	// workload is that of the pod, unless it is the one under test.
 	workload string
-	// relays says that an answer with an error may be that of a workload behind the pod.
+	// relays says that an answer with an error, or a late one, may be due to a workload behind the pod.
 	relays bool
 	// control is the same request, finished with no signal. A slow path has none.
 	control *attempt

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -101,23 +103,15 @@ func (r *Run) evict(ctx context.Context, step faults.Step) (all outcome, _ error
 	if step.On == faults.Tenants {
 		left = only(on(r.Drain.Node, before), func(pod *lines.Pod) bool { return evictable(pod.Owner) })
 	}
-	waiting := wait.Begin(ctx, r.scene.Patience, "")
+	waiting := wait.Begin(ctx, r.scene.Patience, "the API server has not answered every eviction")
 	defer waiting.End()
 	for moved := time.Now(); ; {
-		var refused []*lines.Pod
-		var why string
-		for _, pod := range left {
-			result, refusal, err := r.evictPod(ctx, pod)
-			if err != nil {
-				return all, fmt.Errorf("evict pod %s: %w", pod.Name, err)
-			}
-			if all.acts = append(all.acts, result.acts...); refusal != "" {
-				refused, why = append(refused, pod), cmp.Or(why, fmt.Sprintf("pod %s may not be evicted: %s", pod.Name, refusal))
-			}
+		acts, refusals, err := r.evictAll(ctx, left)
+		all.acts = append(all.acts, acts...)
+		if left = only(left, func(pod *lines.Pod) bool { return refusals[pod] != "" }); err != nil || len(left) == 0 {
+			return all, err
 		}
-		if left = refused; len(left) == 0 {
-			return all, nil
-		}
+		why := fmt.Sprintf("pod %s may not be evicted: %s", left[0].Name, refusals[left[0]])
 		waiting.Because(why)
 		now, unplaced, err := r.livePods(ctx)
 		if err != nil {
@@ -135,6 +129,27 @@ func (r *Run) evict(ctx context.Context, step faults.Step) (all outcome, _ error
 			return all, fmt.Errorf("%w: %s", err, why)
 		}
 	}
+}
+
+// evictAll asks for the evictions side by side.
+func (r *Run) evictAll(ctx context.Context, pods []*lines.Pod) (acts []lines.Act, refusals map[*lines.Pod]string, _ error) {
+	refusals = map[*lines.Pod]string{}
+	var mu sync.Mutex
+	var group errgroup.Group
+	for _, pod := range pods {
+		group.Go(func() error {
+			result, refusal, err := r.evictPod(ctx, pod)
+			if err != nil {
+				return fmt.Errorf("evict pod %s: %w", pod.Name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			acts, refusals[pod] = append(acts, result.acts...), refusal
+			return nil
+		})
+	}
+	err := group.Wait()
+	return acts, refusals, err
 }
 
 // evictPod returns the reason for which the API server refused, if it did.
@@ -185,7 +200,7 @@ func (r *Run) awaitMoved(ctx context.Context, step faults.Step) (outcome, error)
 // awaitSuccessors waits until the workloads of some pods that were deleted have as many on nodes as at rest.
 // It gives up on a workload with a pod that fits on no node, and names that pod.
 func (r *Run) awaitSuccessors(ctx context.Context, deleted []*lines.Pod) (stuck []string, _ error) {
-	waiting := wait.Begin(ctx, r.scene.Patience, "")
+	waiting := wait.Begin(ctx, r.scene.Patience, "the scheduler has not placed every successor")
 	defer waiting.End()
 	for {
 		pods, unplaced, err := r.livePods(ctx)
