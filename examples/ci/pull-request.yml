@@ -1,6 +1,6 @@
-# A GitHub Actions workflow that fails a pull request whose chart loses requests in a deploy.
+# A GitHub Actions workflow that fails a pull request whose chart loses requests in a rollout, a restart or a drain.
 # It assumes a copy of kubectl lab's source in tools/kubectl-lab, and a chart that takes
-# image.repository, image.tag, fullnameOverride and podAnnotations, as one from "helm create" does.
+# image.repository and image.tag, as one from "helm create" does.
 name: deploy gate
 
 on: pull_request
@@ -29,27 +29,21 @@ jobs:
           make -C tools/kubectl-lab build
           echo "$PWD/tools/kubectl-lab/bin" >> "$GITHUB_PATH"
           docker build -t "$APP:ci" .
-      - name: Install the chart on a kind cluster
+      - name: Make a kind cluster
         run: |
           sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288
           kubectl lab up
           kubectl lab load "$APP:ci"
-          helm install "$APP" "$CHART" --set "fullnameOverride=$APP,image.repository=$APP,image.tag=ci"
-      - name: Deploy it three times, under traffic
+      - name: Check the chart, under traffic
         run: |
-          cat > "$RUNNER_TEMP/deploy" <<'EOF'
-          exec helm upgrade "$APP" "$CHART" --reuse-values --set-string "podAnnotations.run=$KUBECTL_LAB_RUN"
-          EOF
-          kubectl lab fault exec "deploy/$APP" --path "$REQUEST_PATH" --runs 3 --gate \
-            --record lab-results/record.jsonl -- sh "$RUNNER_TEMP/deploy"
-      - name: Write the reports
-        if: ${{ !cancelled() && hashFiles('lab-results/record.jsonl') != '' }}
-        working-directory: lab-results
+          helm template "$APP" "$CHART" --set "image.repository=$APP,image.tag=ci" > "$RUNNER_TEMP/manifests.yaml"
+          kubectl lab check -f "$RUNNER_TEMP/manifests.yaml" -n "$APP" --path "$REQUEST_PATH" --records lab-results
+      - name: Write the summary
+        if: ${{ !cancelled() && hashFiles('lab-results/*.jsonl') != '' }}
         run: |
           # The step before has given the verdict, so only an error, status 2, fails this one.
-          labjudge --gate -o markdown record.jsonl > summary.md || [ $? != 2 ]
-          labjudge --gate -o html record.jsonl > report.html || [ $? != 2 ]
-          cat summary.md >> "$GITHUB_STEP_SUMMARY"
+          labjudge -o markdown lab-results > lab-results/summary.md || [ $? != 2 ]
+          cat lab-results/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:

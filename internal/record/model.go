@@ -27,6 +27,8 @@ type Header struct {
 	Subject Subject   `json:"subject"`
 	// System is nil for the built-in server, and in records from before it was observed.
 	System *System `json:"system,omitempty"`
+	// Check is nil unless the record is one of those of a "kubectl lab check".
+	Check *Check `json:"check,omitempty"`
 	// Calibration says where the prediction's propagation band came from.
 	Calibration string `json:"calibration,omitempty"`
 	Policy      Policy `json:"-"`

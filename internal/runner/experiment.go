@@ -44,6 +44,8 @@ type Options struct {
 	// Keep leaves the clients of a user's workload running, until Close, for the next cell that has Keep.
 	// If that cell sends the same requests to the same entry, it also takes over the control and the system.
 	Keep bool
+	// Check goes into the header. A check also keeps a rolling update's mark on the template, and takes all marks off at its end.
+	Check *record.Check
 	// Analysis says what the result must keep.
 	Analysis analysis.Options
 	// Recording, if it is set, is called once the record exists.
@@ -179,7 +181,7 @@ func (e *Experiment) startRecord(ctx context.Context) error {
 	e.tally.estimate = predict.Estimate(c, facts)
 	e.header = record.Header{
 		Format: record.Format, Tool: version.String(), At: time.Now().UTC().Truncate(time.Second),
-		Cell: c, Cluster: e.session.about, Subject: subject, Calibration: facts.Basis(),
+		Cell: c, Cluster: e.session.about, Subject: subject, Calibration: facts.Basis(), Check: e.options.Check,
 	}
 	e.header.Cluster.Mesh, e.header.Mix = e.mesh.Mode, e.recordedMix()
 	if e.system != nil {
@@ -261,7 +263,7 @@ func (e *Experiment) tearDown(ctx context.Context) error {
 
 // putBack leaves a user's workload as it was found.
 func (e *Experiment) putBack(ctx context.Context) error {
-	if e.fault == nil {
+	if e.fault == nil || e.options.Check != nil {
 		return nil
 	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)

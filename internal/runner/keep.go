@@ -11,7 +11,7 @@ import (
 
 // keep pauses the stage's clients, and leaves them with the session for the next stage.
 func (s *stage) keep(ctx context.Context) error {
-	err := s.session.dropKept(ctx)
+	err := s.session.Dismiss(ctx)
 	s.pause(ctx)
 	s.session.kept = s
 	return err
@@ -22,7 +22,8 @@ func (s *stage) pause(ctx context.Context) {
 	_, _ = callEach(ctx, lostAfter, s.clients.conns(), wire.Pause, func(string) wire.None { return wire.None{} })
 }
 
-func (s *Session) dropKept(ctx context.Context) error {
+// Dismiss removes the clients that have been kept, if any have.
+func (s *Session) Dismiss(ctx context.Context) error {
 	kept := s.kept
 	if s.kept = nil; kept == nil {
 		return nil
@@ -39,7 +40,7 @@ func (s *stage) takeOver(ctx context.Context) (*stage, error) {
 		return nil, nil
 	}
 	if kept.mesh.Mode != s.mesh.Mode || kept.mesh.revision != s.mesh.revision || !reflect.DeepEqual(kept.clientSpec(""), s.clientSpec("")) {
-		return nil, s.session.dropKept(ctx)
+		return nil, s.session.Dismiss(ctx)
 	}
 	s.session.kept = nil
 	s.namespace, s.clients, s.performers, s.feed = kept.namespace, kept.clients, kept.performers, kept.feed

@@ -168,7 +168,7 @@ func (s *Session) Close() error {
 	ctx, cancel := context.WithTimeout(wait.Narrated(context.Background(), s.progress), cleanupLimit)
 	defer cancel()
 	defer wait.Begin(ctx, cleanupLimit, "some changes are not undone yet").End()
-	err := s.dropKept(ctx)
+	err := s.Dismiss(ctx)
 	if s.system != nil {
 		s.system.Close()
 	}

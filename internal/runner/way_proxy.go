@@ -44,6 +44,19 @@ func Complete(ctx context.Context, cluster *kube.Cluster, want cell.Workload, cl
 	return routesTo(cluster, nil).First(ctx, want, clients)
 }
 
+// CheckEntry says why the clients could not dial a workload's entry, if so. It only reads.
+func CheckEntry(ctx context.Context, cluster *kube.Cluster, want cell.Workload, clients cell.Clients) error {
+	want, err := Complete(ctx, cluster, want, clients)
+	if err != nil {
+		return err
+	}
+	first, err := workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, want, clients)
+	if err == nil {
+		_, err = routesTo(cluster, first).Resolve(ctx, want.Via, clients)
+	}
+	return err
+}
+
 // Bypassed names the routes through a proxy that a workload has, as --via takes them.
 func (s *Session) Bypassed(ctx context.Context, w *workload.Workload) []string {
 	return routesTo(s.cluster, w).Bypassed(ctx)

@@ -54,6 +54,8 @@ func (m *model) body() []string {
 	switch {
 	case m.idle():
 		return m.log()
+	case m.showsCheck():
+		return m.check.scroll.view(m.theme, m.checkPage(), m.width, m.bodyHeight())
 	case m.screen == tableScreen:
 		return m.table.view(m.theme, m.cells, m.width, m.bodyHeight())
 	case m.screen == cellScreen:
@@ -131,6 +133,9 @@ func (m *model) status() string {
 	switch doing := m.doing(); {
 	case doing != "":
 		return spread(m.tones[timeline.Accent].paint(m.spinner.View())+" "+safetext.Line(doing), right, m.width)
+	case m.showsCheck():
+		word, sentence := phrase.Safety(m.check.of)
+		return m.strong.paint(word) + " " + m.faint.say(sentence)
 	case m.screen == tableScreen:
 		results := make([]*analysis.Result, len(m.cells))
 		for i, c := range m.cells {
@@ -171,10 +176,15 @@ func (m *model) footer() string {
 	if m.mode != browsing && !m.following {
 		keys = append(keys, bind("f", "follow", "f"))
 	}
+	if m.check.of != nil && !m.showsCheck() {
+		keys = append(keys, bind("c", "check", "c"))
+	}
 	switch {
 	case m.table.typing:
 		return "/" + safetext.Line(m.table.filter) + "▏ " + m.faint.paint("enter keeps the filter, esc clears it")
 	case m.idle():
+	case m.showsCheck():
+		keys = append(keys, bind("enter", "records", "enter"), keyDown)
 	case m.screen == tableScreen && m.table.filter != "":
 		keys = append(keys, keyOpen, bind("esc", "clear /"+safetext.Short(m.table.filter, 20), "esc"), keySort)
 	case m.screen == tableScreen:

@@ -15,6 +15,9 @@ func (m *model) helpView() []string {
 	if m.mode != browsing {
 		anywhere = append(anywhere, keyFollow)
 	}
+	if m.check.of != nil {
+		anywhere = append(anywhere, keyCheck)
+	}
 	left := append(m.keyList("Anywhere", append(anywhere, m.quitKey())...), m.keyList("Table", keyFilter, keySort, keyReverse)...)
 	right := m.keyList("Timeline", keyLeft, keyRight, keyFarLeft, keyFarRight, keyZoomIn, keyZoomOut, keyWhole, keyAction,
 		keyNextFailure, keyPrevFailure, keyNextEvent, keyPrevEvent, hintRun, keyDetail)

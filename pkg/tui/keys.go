@@ -16,6 +16,7 @@ var (
 	keyOpen     = bind("enter", "open", "enter")
 	keyBack     = bind("esc", "back", "esc", "backspace")
 	keyFollow   = bind("f", "follow the live run", "f")
+	keyCheck    = bind("c", "the check as a whole", "c")
 	keyHelp     = bind("?", "keys", "?")
 	keyQuit     = bind("q", "quit", "q", "ctrl+c")
 	keySuspend  = bind("ctrl+z", "suspend", "ctrl+z")

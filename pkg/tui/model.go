@@ -57,6 +57,7 @@ type model struct {
 	spinner spinner.Model
 
 	screen  screen
+	check   checkView
 	table   table
 	cell    cellView
 	run     runView
@@ -88,6 +89,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case spinner.TickMsg:
 		m.spinner, cmd = m.spinner.Update(msg)
 	case live.Snapshot:
+		m.check.of = msg.Check
 		m.receive(msg.Cells)
 		if m.mode == browsing && msg.Complete && !slices.ContainsFunc(m.cells, func(c *live.Cell) bool { return c.Err == nil }) {
 			cmd = tea.Quit // there is nothing to look at but errors
@@ -163,6 +165,7 @@ func (m *model) press(msg tea.KeyMsg) tea.Cmd {
 func (m *model) navigate(msg tea.KeyMsg) bool {
 	c := m.current()
 	switch {
+	case m.pressOnCheck(msg):
 	case m.screen == runScreen && m.run.expanded && key.Matches(msg, keyBack):
 		m.run.expanded = false
 	case m.screen != tableScreen && key.Matches(msg, keyBack):
@@ -210,7 +213,7 @@ func (m *model) follow() {
 	switch {
 	case c != nil && len(c.Runs) > 0:
 		m.table.selected, m.cell.run, m.screen = c.Path, len(c.Runs)-1, runScreen
-	case len(m.cells) == 1:
+	case len(m.cells) == 1 && m.check.of == nil:
 		m.table.selected, m.screen = m.cells[0].Path, cellScreen
 	default:
 		m.screen = tableScreen

@@ -42,8 +42,8 @@ func Browse(ctx context.Context, t Terminal, paths ...string) (status int, err e
 // exist yet. It opens on the run in progress, and leaves the verdicts in the scrollback.
 func Watch(ctx context.Context, t Terminal, path string) (status int, err error) {
 	last, err := look(ctx, t, watching, live.Watch(path), path)
-	results, _, status := last.Outcome()
-	return status, errors.Join(err, report.Write(t.Out, report.Table, results))
+	status, writeErr := last.Report(t.Out, report.Table)
+	return status, errors.Join(err, writeErr)
 }
 
 // look shows a library, and then tells of each file that could not be read.

@@ -6,6 +6,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
 )
 
 func newExplain(name string) *cobra.Command {
@@ -22,7 +23,7 @@ prediction, each run's check, and what the record was measured on. The exit stat
 			if format == report.Table {
 				options.Draw = timeline.Summary
 			}
-			return judgePaths(cmd, paths, options, func(batch analysis.Batch) error {
+			return judgePaths(cmd, paths, options, func(batch analysis.Batch, _ *checkup.Checkup) error {
 				if format == report.Table {
 					return report.Explain(cmd.OutOrStdout(), batch.Results)
 				}

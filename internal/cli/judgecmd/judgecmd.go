@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
 	"github.com/kubectl-lab/kubectl-lab/internal/version"
 )
 
@@ -60,7 +61,10 @@ Exit status: 0 holds, measured or calibration; 1 fails; 2 bad usage or bad input
 					return err
 				}
 			}
-			return judgePaths(cmd, paths, format.Options(), func(batch analysis.Batch) error {
+			return judgePaths(cmd, paths, format.Options(), func(batch analysis.Batch, sole *checkup.Checkup) error {
+				if sole != nil {
+					return report.WriteCheckup(cmd.OutOrStdout(), format, sole, batch.Errors...)
+				}
 				if gate {
 					analysis.Gate(batch.Results)
 				}
@@ -133,15 +137,30 @@ func analyse(cmd *cobra.Command, paths []string, options analysis.Options) (anal
 	}
 }
 
-func judgePaths(cmd *cobra.Command, paths []string, options analysis.Options, show func(analysis.Batch) error) error {
+// judgePaths shows the results, with the check that they are all of if there is one.
+func judgePaths(cmd *cobra.Command, paths []string, options analysis.Options, show func(analysis.Batch, *checkup.Checkup) error) error {
 	batch, err := analyse(cmd, paths, options)
 	if err != nil {
 		return err
 	}
-	if err := show(batch); err != nil {
+	review := checkup.ReviewOf(batch.Results, paths...)
+	batch.Results = review.Results
+	sole := review.Sole()
+	if sole != nil {
+		if err := sole.Restore(); err != nil {
+			cmd.PrintErrln("note:", safetext.Line(err.Error()))
+		}
+	} else {
+		for _, c := range review.Checks {
+			if missing := c.Missing(); len(missing) > 0 {
+				cmd.PrintErrln("note:", safetext.Line(fmt.Sprintf("the check beside %s has no record of the %s, so it cannot pass", c.Results[0].File, missing[0])))
+			}
+		}
+	}
+	if err := show(batch, sole); err != nil {
 		return fmt.Errorf("write the report: %w", err)
 	}
-	return exitWith(analysis.ExitStatus(batch.Results, batch.Errors...))
+	return exitWith(review.Status(batch.Errors...))
 }
 
 // single analyses a path that must hold exactly one record.

@@ -60,8 +60,8 @@ func watchPlainly(cmd *cobra.Command, path string, format report.Format) error {
 		info, err := os.Stat(path)
 		return err == nil && info.IsDir() || len(now.Cells) == 0 || !now.Complete || slices.ContainsFunc(now.Cells, (*live.Cell).Growing)
 	})
-	results, errs, status := last.Outcome()
-	if err := report.Write(cmd.OutOrStdout(), format, results, errs...); err != nil {
+	status, err := last.Report(cmd.OutOrStdout(), format)
+	if err != nil {
 		return fmt.Errorf("write the report: %w", err)
 	}
 	return exitWith(status)

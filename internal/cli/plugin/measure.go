@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cli/judgecmd"
@@ -65,8 +66,11 @@ func (e *env) conclude(format report.Format, results []*analysis.Result, err err
 	} else {
 		printErr = report.Write(e.Out, format, results)
 	}
-	status := analysis.ExitStatus(results)
-	err = errors.Join(err, printErr)
+	return e.exit(analysis.ExitStatus(results), errors.Join(err, printErr))
+}
+
+// exit returns what sets the exit status. A loss that was seen before an interrupt still fails.
+func (e *env) exit(status int, err error) error {
 	switch {
 	case err != nil && status == analysis.StatusFails && without(err, errInterrupted) == nil:
 		e.progress(errInterrupted.Error())
@@ -91,6 +95,12 @@ func recordPath(chosen, name string) (string, error) {
 		return "", fmt.Errorf("%s: %w: choose another name", path, reasonOf(err))
 	}
 	return path, nil
+}
+
+// recordFolderPath is recordPath for a folder of records.
+func recordFolderPath(chosen, name string) (string, error) {
+	path, err := recordPath(chosen, name)
+	return cmp.Or(chosen, strings.TrimSuffix(path, ".jsonl")), err
 }
 
 // checkWritable tries the folder or, if it has yet to be made, the nearest one above it. It leaves nothing behind.

@@ -18,6 +18,7 @@ import (
 
 // commands lists the subcommands, in the order of the help text.
 var commands = []func(*env) *cobra.Command{
+	newCheck,
 	newUp,
 	newDown,
 	newDoctor,

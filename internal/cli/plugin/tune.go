@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,11 +96,11 @@ func gracefulKinds() (names []string) {
 
 func (e *env) tune(ctx context.Context, options tune.Options, output string) error {
 	ref := options.Cell.Spec.Workload.Ref
-	folder, err := recordPath(options.Folder, path.Base(ref)+"-tune")
+	folder, err := recordFolderPath(options.Folder, path.Base(ref)+"-tune")
 	if err != nil {
 		return err
 	}
-	options.Folder = cmp.Or(options.Folder, strings.TrimSuffix(folder, ".jsonl"))
+	options.Folder = folder
 	cluster, err := e.connect(ctx)
 	if err != nil {
 		return err

@@ -42,6 +42,16 @@ type Cluster struct {
 	Nodes []corev1.Node
 }
 
+// Workers names the nodes that are no control plane.
+func (c *Cluster) Workers() (names []string) {
+	for _, node := range c.Nodes {
+		if _, controls := node.Labels[ControlPlaneLabel]; !controls {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
 // Connect reaches the cluster that kubectl's flags select. It only reads.
 func Connect(ctx context.Context, flags *genericclioptions.ConfigFlags) (*Cluster, error) {
 	cluster, err := load(flags)

@@ -136,6 +136,16 @@ func (s Set) Controllers() []*workload.Controller {
 	return controllers
 }
 
+// Refs names the objects of a kind, such as httproute/shop.
+func (s Set) Refs(kind string) (refs []string) {
+	for _, o := range s {
+		if o.GetKind() == kind {
+			refs = append(refs, o.String())
+		}
+	}
+	return refs
+}
+
 // OnlyRef returns the TYPE/NAME of the one workload in the set, or asks for one.
 func (s Set) OnlyRef() (string, error) {
 	var refs []string

@@ -2,6 +2,7 @@ package undo
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,7 +86,14 @@ func rewrite(ctx context.Context, resource dynamic.ResourceInterface, entries []
 // takenOver reports whether somebody else has set the field since. Their word then stands.
 func takenOver(current *unstructured.Unstructured, entry Entry) bool {
 	owners := ownersOf(current.GetManagedFields(), entry.Path)
-	return len(owners) > 0 && !slices.ContainsFunc(owners, entry.isOurs)
+	asBefore := slices.EqualFunc(owners, entry.Owners, func(a, b metav1.ManagedFieldsEntry) bool { return a.Manager == b.Manager })
+	return len(owners) > 0 && !slices.ContainsFunc(owners, entry.isOurs) && !(asBefore && entry.Wrote == digestAt(current, entry.Path))
+}
+
+func digestAt(object *unstructured.Unstructured, path Path) string {
+	parent, _ := path.parent(object.Object)      // with no parent, there is no value
+	text, _ := json.Marshal(parent[path.last()]) // it came from JSON
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }
 
 func restoreValue(current *unstructured.Unstructured, entry Entry) error {

@@ -44,10 +44,12 @@ func (c *Claim) Set(ctx context.Context, object Object, fields ...Field) error {
 			if err != nil {
 				return err
 			}
-			entries = append(entries, entryOf(object, current, field.Path))
+			entry := entryOf(object, current, field.Path)
 			if err := put(parent, field); err != nil {
 				return err
 			}
+			entry.Wrote = digestAt(current, field.Path)
+			entries = append(entries, entry)
 		}
 		if err := c.remember(ctx, entries...); err != nil {
 			return err
@@ -108,7 +110,9 @@ func (c *Claim) remember(ctx context.Context, added ...Entry) error {
 	}
 	err := c.store.editLedger(ctx, func(entries []Entry) []Entry {
 		for _, entry := range added {
-			if !slices.ContainsFunc(entries, entry.same) {
+			if i := slices.IndexFunc(entries, entry.same); i >= 0 {
+				entries[i].Wrote = entry.Wrote
+			} else {
 				entries = append(entries, entry)
 			}
 		}

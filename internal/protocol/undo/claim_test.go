@@ -88,6 +88,17 @@ func TestAnyChangesEndWithTheSameSpecAndOwners(t *testing.T) {
 	})
 }
 
+func TestAChangeThatOnlyTakesSomethingOutIsUndoneToo(t *testing.T) {
+	api := newCluster(t)
+	before := api.describe(shop)
+	claim := acquire(t, api.store(nil))
+	must(t, claim.Set(t.Context(), shop, Field{hooks, corev1.Lifecycle{PostStart: sleepHook(3).PostStart}}))
+	must(t, claim.Release(t.Context()))
+	if diff := cmp.Diff(before, api.describe(shop)); diff != "" {
+		t.Errorf("(-before +after):\n%s", diff)
+	}
+}
+
 func TestHelmConflictsDuringAChangeAndNotAfterIt(t *testing.T) {
 	api := newCluster(t)
 	claim := acquire(t, api.store(nil))

@@ -33,6 +33,8 @@ type Entry struct {
 	Was json.RawMessage `json:"was,omitempty"`
 	// Owners are the field's managers before the change, each with only its share of Path.
 	Owners []metav1.ManagedFieldsEntry `json:"owners,omitempty"`
+	// Wrote is a digest of the lab's value. A change that only takes something out leaves the lab no managed field.
+	Wrote string `json:"wrote,omitempty"`
 	// Lent says that an autoscaler of the lab changes the field, in the name of Kubernetes' own controller.
 	Lent bool `json:"lent,omitempty"`
 }

@@ -34,6 +34,7 @@ const (
 	ReplicaSet            Kind = "ReplicaSet"
 	ReplicationController Kind = "ReplicationController"
 	Autoscaler            Kind = "HorizontalPodAutoscaler"
+	Budget                Kind = "PodDisruptionBudget"
 	Pod                   Kind = "Pod"
 	Node                  Kind = "Node"
 	Service               Kind = "Service"
@@ -49,6 +50,7 @@ var resources = map[Kind]schema.GroupVersionResource{
 	ReplicaSet:            {Group: "apps", Version: "v1", Resource: "replicasets"},
 	ReplicationController: {Version: "v1", Resource: "replicationcontrollers"},
 	Autoscaler:            {Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"},
+	Budget:                {Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"},
 	Pod:                   {Version: "v1", Resource: "pods"},
 	Node:                  {Version: "v1", Resource: "nodes"},
 	Service:               {Version: "v1", Resource: "services"},
@@ -63,8 +65,9 @@ var (
 		{APIGroups: []string{"apps"}, Resources: []string{"deployments", "statefulsets", "daemonsets"}, Verbs: []string{"get", "update", "delete"}},
 		{APIGroups: []string{"apps"}, Resources: []string{"replicasets"}, Verbs: []string{"get", "update"}},
 		{APIGroups: []string{"autoscaling"}, Resources: []string{"horizontalpodautoscalers"}, Verbs: []string{"get", "update", "delete"}},
-		{APIGroups: []string{""}, Resources: []string{"pods", "nodes", "replicationcontrollers"}, Verbs: []string{"get", "update"}},
+		{APIGroups: []string{""}, Resources: []string{"pods", "nodes", "replicationcontrollers", "services"}, Verbs: []string{"get", "update"}},
 		{APIGroups: []string{""}, Resources: []string{"services", "namespaces"}, Verbs: []string{"delete"}},
+		{APIGroups: []string{"policy"}, Resources: []string{"poddisruptionbudgets"}, Verbs: []string{"delete"}},
 		{APIGroups: []string{"security.istio.io"}, Resources: []string{"authorizationpolicies"}, Verbs: []string{"delete"}},
 	}
 	NamespaceRules = []rbacv1.PolicyRule{

@@ -14,7 +14,9 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/record/recordfile"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
 )
 
 const (
@@ -45,6 +47,9 @@ type Snapshot struct {
 	Cells []*Cell
 	// Complete says that every file has been read as far as it goes.
 	Complete bool
+	// Check is nil unless every cell is of one check. It has the records that are finished.
+	Check *checkup.Checkup
+	paths []string
 }
 
 // Open returns a Library of the records that exist now. One that the lab is writing is followed.
@@ -123,8 +128,30 @@ func (l *Library) offer(publish func(Snapshot) bool, complete bool) (goOn bool) 
 	if now.Complete == l.latest.Complete && slices.Equal(now.Cells, l.latest.Cells) {
 		return true
 	}
+	l.mu.Lock()
+	now.paths = slices.Clone(l.paths)
+	l.mu.Unlock()
+	now.Check = now.check()
 	l.latest = now
 	return publish(now)
+}
+
+func (s Snapshot) check() *checkup.Checkup {
+	var results []*analysis.Result
+	for _, c := range s.Cells {
+		if c.Err == nil && c.Header != nil {
+			results = append(results, &c.Result)
+		}
+	}
+	whole := checkup.ReviewOf(results, s.paths...).Sole()
+	if whole == nil {
+		return nil
+	}
+	soFar := checkup.New(whole.Check, slices.DeleteFunc(whole.Results, func(r *analysis.Result) bool {
+		return slices.ContainsFunc(s.Cells, func(c *Cell) bool { return &c.Result == r && c.Growing() })
+	}))
+	_ = soFar.Restore() // without the patches, the view still has the changes
+	return soFar
 }
 
 // economise sheds records, the earliest first, until the rest fit the budget.
@@ -199,10 +226,20 @@ func (s Snapshot) Outcome() (results []*analysis.Result, errs []*analysis.FileEr
 	found := slices.Clone(results)
 	results = slices.DeleteFunc(results, func(r *analysis.Result) bool { return r.ReplacedBy(found) != nil })
 	finished := s.Complete && !slices.ContainsFunc(s.Cells, func(c *Cell) bool { return c.State != record.Done && c.ReplacedBy(found) == nil })
-	if status = analysis.ExitStatus(results, errs...); status == analysis.StatusOK && !finished {
+	review := checkup.ReviewOf(results, s.paths...)
+	if status = review.Status(errs...); status == analysis.StatusOK && !finished {
 		status = analysis.StatusInconclusive
 	}
-	return results, errs, status
+	return review.Results, errs, status
+}
+
+// Report writes the outcome.
+func (s Snapshot) Report(out io.Writer, format report.Format) (status int, err error) {
+	results, errs, status := s.Outcome()
+	if c := s.check(); c != nil {
+		return status, report.WriteCheckup(out, format, c, errs...)
+	}
+	return status, report.Write(out, format, results, errs...)
 }
 
 // Contain turns a panic into an error, if it is deferred. A panic beside a

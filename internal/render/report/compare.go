@@ -27,7 +27,7 @@ func Compare(out io.Writer, format Format, c analysis.Comparison) error {
 	told := tell(c)
 	switch format {
 	case JSON:
-		return encodeJSON(out, struct {
+		return EncodeJSON(out, struct {
 			Before      jsonCell              `json:"before"`
 			After       jsonCell              `json:"after"`
 			Metrics     []analysis.Metric     `json:"metrics"`

@@ -57,7 +57,7 @@ type htmlEvent struct{ Time, Lane, Detail string }
 // renderHTML writes the page that a template of that name makes of some data.
 func renderHTML(out io.Writer, name string, data any) error {
 	funcs := template.FuncMap{
-		"text": safetext.Line, "plural": words.Plural[int], "sentence": fullStop, "split": splitCommand,
+		"text": safetext.Line, "lines": safetext.Block, "plural": words.Plural[int], "sentence": fullStop, "split": splitCommand,
 		"causeLabel": phrase.CauseLabel, "fixLabel": phrase.FixLabel, "style": func() template.CSS { return template.CSS(htmlStyle) },
 	}
 	return template.Must(template.New("").Funcs(funcs).ParseFS(htmlTemplates, "*.tmpl")).ExecuteTemplate(out, name, data)

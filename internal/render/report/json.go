@@ -92,12 +92,18 @@ func cellAsJSON(r *analysis.Result) jsonCell {
 	return c
 }
 
+type jsonDocument struct {
+	Cells   []jsonCell  `json:"cells"`
+	Errors  []jsonError `json:"errors,omitempty"`
+	Skipped []jsonSkip  `json:"skipped,omitempty"`
+}
+
 func writeJSON(out io.Writer, results []*analysis.Result, errs []*analysis.FileError) error {
-	document := struct {
-		Cells   []jsonCell  `json:"cells"`
-		Errors  []jsonError `json:"errors,omitempty"`
-		Skipped []jsonSkip  `json:"skipped,omitempty"`
-	}{Cells: []jsonCell{}}
+	return EncodeJSON(out, documentOf(results, errs))
+}
+
+func documentOf(results []*analysis.Result, errs []*analysis.FileError) jsonDocument {
+	document := jsonDocument{Cells: []jsonCell{}}
 	for _, r := range results {
 		document.Cells = append(document.Cells, cellAsJSON(r))
 	}
@@ -108,11 +114,11 @@ func writeJSON(out io.Writer, results []*analysis.Result, errs []*analysis.FileE
 		}
 		document.Errors = append(document.Errors, jsonError{failure.File, failure.Err.Error()})
 	}
-	return encodeJSON(out, document)
+	return document
 }
 
-// encodeJSON also escapes the control characters that JSON allows raw, since it is often read on a terminal.
-func encodeJSON(out io.Writer, document any) error {
+// EncodeJSON also escapes the control characters that JSON allows raw, since it is often read on a terminal.
+func EncodeJSON(out io.Writer, document any) error {
 	var raw, safe bytes.Buffer
 	encoder := json.NewEncoder(&raw)
 	encoder.SetEscapeHTML(false)

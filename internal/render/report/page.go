@@ -73,12 +73,15 @@ func (p *page) writeTo(out io.Writer) error {
 	return err
 }
 
+// yamlIndent marks the lines of a manifest, in which a break would change the meaning.
+const yamlIndent = "        "
+
 // wrap breaks long lines at spaces. It leaves rows of columns alone, and a command whole, to be copied.
 func wrap(text string, width int) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		body := strings.Trim(line, " \n")
-		if runewidth.StringWidth(line) <= width || strings.Contains(body, "  ") || !strings.Contains(body, " ") || strings.HasPrefix(body, "kubectl ") {
+		if runewidth.StringWidth(line) <= width || strings.Contains(body, "  ") || strings.HasPrefix(line, yamlIndent) || !strings.Contains(body, " ") || strings.HasPrefix(body, "kubectl ") {
 			out.WriteString(line)
 			continue
 		}

@@ -38,14 +38,17 @@ const rollAnnotation = "kubectl-lab/rolled"
 // does that as well as a new value would, and it leaves a Deployment's revision
 // history one ReplicaSet longer however many runs there are.
 func (r *Run) roll(ctx context.Context, _ faults.Step) (outcome, error) {
-	object := r.workloadObject()
 	r.rolled = r.podsOf(faults.Replicas)
-	return r.stamped(ctx, r.scene.Workload.Ref(), "", func() error {
-		if undone, err := r.scene.Claim.Undo(ctx, object, rollPath); undone || err != nil {
-			return err
-		}
-		return r.scene.Claim.Set(ctx, object, undo.Field{Path: rollPath, Value: r.rollMark})
-	})
+	return r.stamped(ctx, r.scene.Workload.Ref(), "", func() error { return Roll(ctx, r.scene.Claim, &r.scene.Workload.Controller) })
+}
+
+// Roll starts a rollout by marking the template, or by taking off the mark of the last one.
+func Roll(ctx context.Context, claim *undo.Claim, w *workload.Controller) error {
+	if undone, err := claim.Undo(ctx, ObjectOf(w), rollPath); undone || err != nil {
+		return err
+	}
+	// The mark must differ from the template's own, which it has if it was copied from a cluster during a run.
+	return claim.Set(ctx, ObjectOf(w), undo.Field{Path: rollPath, Value: w.Template.Annotations[rollAnnotation] + "true"})
 }
 
 func (r *Run) scale(ctx context.Context, step faults.Step) (outcome, error) {

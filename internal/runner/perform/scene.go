@@ -67,8 +67,6 @@ type Fault struct {
 	workers []string
 	// dependency is set if the plan scales it.
 	dependency undo.Object
-	// rollMark differs from the template's own, which it has if it was copied from a cluster during a run.
-	rollMark string
 	// nudges is how many changes it takes to use up kube-proxy's allowance of syncs.
 	nudges int
 	// autoscaler is nil unless the plan has one, and ownAutoscaler unless that is the workload's own.
@@ -78,7 +76,7 @@ type Fault struct {
 
 // New checks that the plan can work in the scene, and says why if it cannot. It changes nothing.
 func New(ctx context.Context, scene Scene, plan faults.Plan) (*Fault, error) {
-	f := &Fault{scene: scene, plan: plan, rollMark: scene.Workload.Template.Annotations[rollAnnotation] + "true"}
+	f := &Fault{scene: scene, plan: plan}
 	if err := f.check(ctx); err != nil {
 		return nil, err
 	}

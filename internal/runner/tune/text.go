@@ -11,6 +11,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/amend"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
@@ -161,7 +162,7 @@ func (o *Outcome) WriteJSON(out io.Writer) error {
 	}{
 		Workload: o.Workload.Ref(), Namespace: o.Workload.Namespace, Obstacle: o.Obstacle,
 		Propagation:  propagation{cell.Duration(o.Idle), cell.Duration(o.Busy), cell.Duration(o.Extra), cell.Duration(o.Margin), cell.Duration(o.Proxy)},
-		SleepSeconds: o.Sleep, GraceSeconds: cmp.Or(o.Setting.Grace, graceOf(&o.Workload.Template.Spec)),
+		SleepSeconds: o.Sleep, GraceSeconds: cmp.Or(o.Setting.Grace, amend.GraceOf(&o.Workload.Template.Spec)),
 		Before: sideOf(o.Before), After: sideOf(o.After), FailureBound: o.bound(), Notes: append([]string{}, o.Notes...),
 	}
 	if !o.Setting.Empty() {

@@ -11,8 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/amend"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/manifest"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -110,7 +109,7 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*Outcom
 		options.Warn(fmt.Sprintf("The proxy routes only to %s itself, so the setting is tried on it, as with --in-place, and then taken off.", w.Ref()))
 	}
 	if options.InPlace || t.Via != "" {
-		t.stand = &inPlace{session: session, original: w, await: await}
+		t.stand = &inPlace{trial: amend.Trial{Claim: session.Claim(), Client: client}, original: w, await: await}
 	} else {
 		if err := copyable(w); err != nil {
 			return t.Outcome, err
@@ -210,15 +209,12 @@ func (t *tuner) choose(ctx context.Context, pilot *record.Run) (err error) {
 	slowest := max(t.Idle, t.Busy, t.SyncPeriod, t.Proxy)
 	t.Sleep, t.Margin = sleepFor(slowest + t.Options.Extra)
 
-	want := demand{sleep: t.Sleep, drain: ceilSeconds(t.Cell.Spec.Clients.Timeout.Std()) + 1, native: true}
-	if v, err := version.ParseGeneric(t.session.About().Kubernetes); err == nil {
-		want.native = v.AtLeast(version.MajorMinor(1, 30))
-	}
+	want := demand{sleep: t.Sleep, drain: ceilSeconds(t.Cell.Spec.Clients.Timeout.Std()) + 1, native: amend.HasNativeSleep(t.session.About().Kubernetes)}
 	want.drain = max(want.drain, ceilSeconds(t.Workload.Linted.Shutdown)+1)
 	spec := &t.Workload.Template.Spec
 	if killedWhileStopping(pilot, t.Workload.Container) {
-		want.drain = max(want.drain, generousDrain, 2*graceOf(spec))
-		t.Notes = append(t.Notes, fmt.Sprintf("A pod was killed at the end of its %d s of grace, so the grace now leaves it %d s after the sleep.", graceOf(spec), want.drain))
+		want.drain = max(want.drain, generousDrain, 2*amend.GraceOf(spec))
+		t.Notes = append(t.Notes, fmt.Sprintf("A pod was killed at the end of its %d s of grace, so the grace now leaves it %d s after the sleep.", amend.GraceOf(spec), want.drain))
 	}
 	setting, notes := propose(spec, want)
 	t.Setting, t.Notes = setting, append(t.Notes, notes...)

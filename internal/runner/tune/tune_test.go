@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/amend"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
@@ -97,9 +98,9 @@ func TestThePatchNeverShortens(t *testing.T) {
 			r.Fatalf("the patch %s does not give the pod that was tried", setting.JSON())
 		}
 		for i, container := range tried.Containers {
-			before, after := leadingSleep(spec.Containers[i].Lifecycle.PreStop), leadingSleep(container.Lifecycle.PreStop)
-			if after < max(before, want.sleep) || graceOf(tried)-after < max(graceOf(spec)-before, want.drain) {
-				r.Fatalf("a sleep of %d in %d became %d in %d", before, graceOf(spec), after, graceOf(tried))
+			before, after := amend.LeadingSleep(spec.Containers[i].Lifecycle.PreStop), amend.LeadingSleep(container.Lifecycle.PreStop)
+			if after < max(before, want.sleep) || amend.GraceOf(tried)-after < max(amend.GraceOf(spec)-before, want.drain) {
+				r.Fatalf("a sleep of %d in %d became %d in %d", before, amend.GraceOf(spec), after, amend.GraceOf(tried))
 			}
 		}
 	})

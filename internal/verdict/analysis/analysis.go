@@ -34,6 +34,8 @@ type Result struct {
 	Runs []Run
 	// Requests and Failures total the counted runs.
 	Requests, Failures int
+	// Accepted counts those of Failures that the user of a check accepts.
+	Accepted int
 	// Uncounted totals the failures of the other runs, one that was cut off included, but not of warm-ups.
 	Uncounted int
 	Verdict   judge.Verdict
@@ -44,6 +46,8 @@ type Result struct {
 	// Causes and Warnings are never nil.
 	Causes   []explain.Cause
 	Warnings []string
+	// Risks are those of the warnings that call for a change.
+	Risks []explain.Risk
 
 	// WentWrong says that the runs so far forbid a pass, however many clean ones were to follow.
 	WentWrong bool
@@ -139,7 +143,11 @@ func (a *Analyzer) Result() *Result {
 	r.WentWrong = judge.WentWrong(a.header, assessments)
 	r.Calibration = judge.Calibrate(a.header, assessments)
 	r.Warnings = append([]string{}, slices.Concat(judge.Warnings(a.header, assessments), a.summary.Warnings(), r.untried(), r.leftOut())...)
+	r.Risks = a.summary.Risks()
 	r.judgeDrains()
+	if r.Header.Check != nil {
+		r.settleCheck()
+	}
 	return r
 }
 

@@ -21,22 +21,29 @@ const GateUsage = "exit 0 only if every cell ran, met an expectation, and its st
 func Gate(results []*Result) {
 	tested := slices.ContainsFunc(results, (*Result).stopsPods)
 	for _, r := range results {
-		v := &r.Verdict
-		if v.Decision == judge.Fails {
-			continue
+		if r.Header.Check == nil { // a check's records have been through it
+			r.gate(tested)
 		}
-		dropped, untested := r.dropped(), r.untested()
-		switch {
-		case dropped != "":
-			v.Decision, v.Why = judge.Fails, "The gate fails, because "+dropped
-		case r.Status() == StatusInconclusive:
-		case untested != "":
-			v.Decision, v.Why = judge.Void, "The gate cannot pass, because "+untested
-		case !tested:
-			v.Decision, v.Why = judge.Void, "The gate cannot pass, because nothing tested requests in flight. Add a graceful fault, such as rolling-update."
-		case r.stopsPods():
-			v.Why += r.finished()
-		}
+	}
+}
+
+// gate takes one result through it. Tested says whether any beside it stops pods.
+func (r *Result) gate(tested bool) {
+	v := &r.Verdict
+	if v.Decision == judge.Fails {
+		return
+	}
+	dropped, untested := r.dropped(), r.untested()
+	switch {
+	case dropped != "":
+		v.Decision, v.Why = judge.Fails, "The gate fails, because "+dropped
+	case r.Status() == StatusInconclusive:
+	case untested != "":
+		v.Decision, v.Why = judge.Void, "The gate cannot pass, because "+untested
+	case !tested:
+		v.Decision, v.Why = judge.Void, "The gate cannot pass, because nothing tested requests in flight. Add a graceful fault, such as rolling-update."
+	case r.stopsPods():
+		v.Why += r.finished()
 	}
 }
 

@@ -52,8 +52,8 @@ func TestWhatAProxyAddsToTheSummary(t *testing.T) {
 	}
 	bypassed := deletion().set(func(h *record.Header) { h.Subject.Bypassed = []string{"ingress/shop"} })
 	for want, s := range map[string]*stage{
-		"Test it with --via ingress/shop":                       bypassed,
-		"the proxy sent to a deleted pod for up to 1.9 s":       deletion().stops(4000).proxied(1899.5, "a", answers),
+		"Test it with --via ingress/shop":                          bypassed,
+		"the proxy sent to a deleted pod for up to 1.9 s":          deletion().stops(4000).proxied(1899.5, "a", answers),
 		"stopped listening 102 ms after ingress/shop last sent to": deletion().stops(2000).proxied(1899.5, "a", answers),
 	} {
 		if got := told(s); !strings.Contains(got, want) || strings.Contains(got, "node dropped") {

@@ -1,0 +1,90 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
+)
+
+const undoLimit = time.Minute
+
+// restore undoes every change at once, so that the workloads roll back side by side.
+func (c *checker) restore(ctx context.Context) error {
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoLimit)
+	defer cancel()
+	dismissErr := c.session.Dismiss(cleanup)
+	undone, err := c.session.Claim().UndoAll(cleanup)
+	if err = errors.Join(dismissErr, err); err != nil || len(undone) == 0 {
+		return err
+	}
+	if ctx.Err() != nil {
+		c.Say("the workloads have their own specs again, and roll back by themselves")
+		return nil
+	}
+	c.Say("putting the system back as it was")
+	return c.awaitMembers(ctx)
+}
+
+// awaitMembers waits until each has rolled out, and its old pods have gone.
+func (c *checker) awaitMembers(ctx context.Context) error {
+	client := c.session.Cluster().Client
+	for _, m := range c.members {
+		if m.Untested != "" {
+			continue
+		}
+		now, err := m.controller.Read(ctx, client)
+		if err == nil {
+			err = c.unstick(ctx, now)
+		}
+		if err != nil {
+			return err
+		}
+		if err := now.AwaitStopped(ctx, client, c.readyTimeout(), c.Say); err != nil {
+			c.broke = true
+			return brokenBy{m.Owned, err}
+		}
+	}
+	return nil
+}
+
+// unstick deletes the pod on which a StatefulSet waits for ever: one of a template that did not work, and has been taken back.
+func (c *checker) unstick(ctx context.Context, w *workload.Controller) error {
+	set, is := w.Object.(*appsv1.StatefulSet)
+	if !is || !c.broke {
+		return nil
+	}
+	pods, err := w.Pods(ctx, c.session.Cluster().Client)
+	for _, pod := range pods {
+		if !kube.PodReady(&pod) && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.CurrentRevision {
+			return c.session.Cluster().Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
+		}
+	}
+	return err
+}
+
+// revive restarts the callers of a workload that came back and was never called again, as its operator would.
+// It leaves the stores alone.
+func (c *checker) revive(ctx context.Context) error {
+	for _, m := range slices.Backward(c.members) {
+		if m.Untested != "" || m.controller.IsStore() || m.controller.Held != "" || slices.Contains(c.Skip, Selector{Target: m.Workload}) {
+			continue
+		}
+		c.Say(fmt.Sprintf("restarting %s, since the system has not recovered", m.Workload))
+		if err := perform.Roll(ctx, c.session.Claim(), m.controller); err != nil {
+			return err
+		}
+		if err := c.awaitMembers(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
