@@ -59,7 +59,7 @@ func (r rest) unrecovered(state *observed.State, fault float64) *record.Unrecove
 	case pods != "":
 		return &record.Unrecovered{What: pods, Since: fault}
 	}
-	if r.discovery == nil && r.staleRoutes(state) != "" {
+	if r.discovery == nil && r.staleRoutes(state) != "" && !endpointsJustChanged(state) {
 		return nil
 	}
 	for _, node := range r.clients {
@@ -68,6 +68,17 @@ func (r rest) unrecovered(state *observed.State, fault float64) *record.Unrecove
 		}
 	}
 	return nil
+}
+
+// endpointsJustChanged reports whether the nodes may rightly be behind, as they are all the time when pods flap.
+func endpointsJustChanged(state *observed.State) bool {
+	const followedIn = 10 * time.Second
+	for _, slice := range state.Slices {
+		if state.Latest-slice.T < millis(followedIn) {
+			return true
+		}
+	}
+	return false
 }
 
 // passable drops the error of a wait that ran out.

@@ -136,6 +136,10 @@ func (c control) sample(ctx context.Context) (*controlTrouble, error) {
 		return nil, err
 	}
 	requests := slices.DeleteFunc(run.Requests, func(r lines.Request) bool { return r.T < start || r.T > end })
+	// Clients that are far behind have not even reported on this time.
+	if due := c.rate() * float64(len(c.clients)) * length.Seconds(); c.rate() >= safeRate && !c.streams() && float64(len(requests)) < due/2 {
+		return &controlTrouble{summary: fmt.Sprintf("only %d of %.0f requests were made in time", len(requests), due), node: c.clients[0].node(), late: true}, nil
+	}
 	return assessControl(requests, c.cell.Spec.Clients.Timeout.Std()), nil
 }
 

@@ -55,7 +55,7 @@ func (s *stage) inheritSystem(ctx context.Context, earlier *stage) (err error) {
 	if s.system, err = earlier.system.Again(ctx, s.session.cluster.Client, s.course.entry, s.named()); err != nil {
 		return fmt.Errorf("read the system again: %w", err)
 	}
-	s.discovered, s.inherited, s.ceiling = true, true, 0
+	s.discovered, s.ceiling = true, 0
 	return nil
 }
 

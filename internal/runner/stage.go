@@ -44,8 +44,8 @@ type stage struct {
 	system     *topology.System
 	discovered bool
 	members    []*workload.Workload
-	// proven says that the traffic has passed a control, and inherited that an earlier stage's stands for this one's.
-	proven, inherited bool
+	// proven says that the traffic has passed a control.
+	proven bool
 	// hops is nil while the agents follow none.
 	hops    atomic.Pointer[hopsPlan]
 	clients fleet
@@ -161,6 +161,9 @@ func (s *stage) build(ctx context.Context, route *entrypoint.Route) error {
 func (s *stage) learnPace(ctx context.Context) error {
 	var all []corev1.Pod
 	for _, w := range slices.Concat(s.named(), s.members) {
+		if w != s.workload && w != s.dependency && topology.IsDNS(w.Service) {
+			continue // it is in every system, and its probes would double every wait
+		}
 		pods, err := w.Pods(ctx, s.session.cluster.Client)
 		if err != nil {
 			return err

@@ -50,21 +50,24 @@ func (s *Session) Discover(ctx context.Context, c cell.Cell, options Options) (*
 // survey runs the control, and finds the system from it.
 func (s *stage) survey(ctx context.Context) (err error) {
 	defer func() { s.proven = err == nil }()
-	if s.inherited {
+	if s.discovered {
 		return errors.Join(s.way.learn(ctx), s.awaitMembers(ctx))
 	}
-	if err := (control{s}).run(ctx); err != nil || s.builtIn() || s.discovered {
+	if err := (control{s}).run(ctx); err != nil || s.builtIn() {
 		return err
 	}
 	return s.discover(ctx)
 }
 
 // findSystem finds the workloads behind the entry. With no traffic, those are the ones that are known beforehand.
-func (s *stage) findSystem(ctx context.Context, traffic topology.Traffic) (err error) {
+func (s *stage) findSystem(ctx context.Context, traffic topology.Traffic) error {
 	if s.builtIn() {
 		return nil
 	}
-	s.system, err = topology.Discover(ctx, s.session.cluster.Client, s.course.entry, s.named(), traffic)
+	system, err := topology.Discover(ctx, s.session.cluster.Client, s.course.entry, s.named(), traffic)
+	if err == nil { // the survey is repeated after a lost part, with the system so far
+		s.system = system
+	}
 	return err
 }
 

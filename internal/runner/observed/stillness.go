@@ -9,26 +9,43 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// changes follows whether the cluster is still getting somewhere.
+// changes follows whether the cluster is still getting somewhere. Endpoints and routes only follow the pods.
 type changes struct {
-	// latest is the stamp of the latest change to a pod, an endpoint, a node or a route.
+	// latest is the stamp of the latest change to a pod or a node, other than one of readiness alone.
 	latest float64
-	// served holds the pods that have been ready, by UID.
-	served map[string]bool
+	pods   map[string]podChanges // by UID
+}
+
+type podChanges struct {
+	// shape is all that counts as a change, but for readiness.
+	shape         string
+	ready, served bool
+	// flips counts the changes of readiness, and flipped is the stamp of the latest.
+	flips   int
+	flipped float64
 }
 
 func (c *changes) apply(line lines.Line) {
 	switch line := line.(type) {
+	case *lines.Node:
+		c.latest = max(c.latest, line.T)
 	case *lines.Pod:
-		c.served[line.UID] = c.served[line.UID] || line.Ready
-		if !c.served[line.UID] && !line.Deleting && slices.ContainsFunc(line.Containers, retrying) {
-			return // one more try of a pod that has never worked is no progress
+		pod, shape := c.pods[line.UID], fmt.Sprint(line.Type == "DELETED", line.Deleting, line.Phase, line.Node)
+		for _, container := range line.Containers {
+			shape += " " + container.ID + container.State
 		}
-	case *lines.Slice, *lines.Node, *lines.Rules, *lines.Routes, *lines.Pool, *lines.Hosts:
-	default:
-		return
+		if pod.ready != line.Ready {
+			pod.flips, pod.flipped = pod.flips+1, line.T
+		}
+		// One more try of a pod that has never worked is no progress.
+		if inVain := !pod.served && !line.Deleting && slices.ContainsFunc(line.Containers, retrying); shape != pod.shape && !inVain {
+			c.latest = max(c.latest, line.T)
+		}
+		pod.shape, pod.ready, pod.served = shape, line.Ready, pod.served || line.Ready
+		if c.pods[line.UID] = pod; line.Type == "DELETED" {
+			delete(c.pods, line.UID)
+		}
 	}
-	c.latest = max(c.latest, line.Header().T)
 }
 
 func retrying(c lines.Container) bool {
@@ -43,10 +60,21 @@ type Stillness struct {
 
 // Watch returns a check for one wait. It says why waiting longer is of no use, or nothing.
 func (l Stillness) Watch() func(*State) string {
-	var began float64
+	// A pod may turn unready and ready again once. After that it is flapping, which is no progress.
+	const progressFlips = 2
+	var progressed float64
+	flipsBefore := map[string]int{}
 	return func(s *State) string {
-		began = cmp.Or(began, s.Latest)
-		if limit := l.limitFor(s); limit > 0 && s.Latest-max(began, s.changes.latest) > float64(limit.Milliseconds()) {
+		progressed = max(cmp.Or(progressed, s.Latest), s.changes.latest)
+		for uid, pod := range s.changes.pods {
+			if _, known := flipsBefore[uid]; !known {
+				flipsBefore[uid] = pod.flips
+			}
+			if pod.flips-flipsBefore[uid] <= progressFlips {
+				progressed = max(progressed, pod.flipped)
+			}
+		}
+		if limit := l.limitFor(s); limit > 0 && s.Latest-progressed > float64(limit.Milliseconds()) {
 			return fmt.Sprintf("nothing has changed for %s (--ready-timeout waits longer)", limit.Round(time.Second))
 		}
 		return ""

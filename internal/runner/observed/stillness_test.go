@@ -1,6 +1,7 @@
 package observed
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -18,11 +19,13 @@ func TestWhenAWorkloadCountsAsStuck(t *testing.T) {
 	}{
 		"all is well":   {lines.OK, once(ready), never},
 		"requests fail": {lines.Refused, once(ready), 62},
-		"requests fail, and the pods keep changing": {lines.Refused, func(int) *lines.Pod { return new(ready) }, never},
-		"requests fail, and a pod is stopping":      {lines.Refused, once(lines.Pod{Deleting: true}), never},
-		"a pod is not ready":                        {lines.OK, once(lines.Pod{Phase: "Running"}), 92},
-		"a pod was evicted":                         {lines.OK, once(lines.Pod{Phase: "Failed"}), never},
-		"a pod pulls its image":                     {lines.OK, once(lines.Pod{Phase: "Pending", Containers: []lines.Container{{Reason: "ContainerCreating"}}}), never},
+		"requests fail, and new pods keep coming":               {lines.Refused, func(second int) *lines.Pod { return &lines.Pod{UID: fmt.Sprint(second), Ready: true} }, never},
+		"requests fail, and a pod flaps":                        {lines.Refused, func(second int) *lines.Pod { return &lines.Pod{Ready: second/5%2 == 0} }, 71},
+		"requests fail, and a pod is ready again after a while": {lines.Refused, func(second int) *lines.Pod { return &lines.Pod{Ready: second < 5 || second >= 80} }, 141},
+		"requests fail, and a pod is stopping":                  {lines.Refused, once(lines.Pod{Deleting: true}), never},
+		"a pod is not ready":                                    {lines.OK, once(lines.Pod{Phase: "Running"}), 92},
+		"a pod was evicted":                                     {lines.OK, once(lines.Pod{Phase: "Failed"}), never},
+		"a pod pulls its image":                                 {lines.OK, once(lines.Pod{Phase: "Pending", Containers: []lines.Container{{Reason: "ContainerCreating"}}}), never},
 		"a new pod keeps crashing": {lines.OK, func(second int) *lines.Pod {
 			return &lines.Pod{Phase: "Running", Containers: []lines.Container{{Restarts: second - 1}}}
 		}, 92},

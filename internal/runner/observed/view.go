@@ -217,7 +217,7 @@ func (v *View) Reset() {
 		Rules: map[string]*lines.Rules{}, Clients: map[string]Traffic{}, Reached: map[string]float64{},
 		Routes: map[Route]*lines.Routes{}, Called: map[string]float64{},
 		Signals: map[lines.Process]*lines.Signal{}, Listeners: map[Port]*lines.Listener{}, Pools: map[Pool]*lines.Pool{}, Mesh: newMesh(),
-		changes: changes{served: map[string]bool{}},
+		changes: changes{pods: map[string]podChanges{}},
 	}
 }
 
