@@ -64,7 +64,11 @@ func (s *stage) deployBuiltIn(ctx context.Context) error {
 	if err := cluster.Apply(ctx, frontend, asKind(server, kindOf(config.Server))); err != nil {
 		return err
 	}
-	return s.resolve(ctx, deployed)
+	if err := s.resolve(ctx, deployed); err != nil {
+		return err
+	}
+	s.lint(ctx)
+	return nil
 }
 
 func kindOf(server cell.Server) workload.Kind {

@@ -104,6 +104,7 @@ func (s *stage) deploy(ctx context.Context) (err error) {
 		if route, err = s.find(ctx); err != nil {
 			return err
 		}
+		s.lint(ctx)
 	} else if err := s.readPayload(ctx, s.session.cluster.Namespace); err != nil {
 		return err
 	}
@@ -190,17 +191,23 @@ func (s *stage) resolve(ctx context.Context, want cell.Workload) (err error) {
 	if s.workload, err = workload.ResolveFor(ctx, cluster.Client, cluster.Namespace, want, s.cell.Spec.Clients); err != nil {
 		return err
 	}
-	if err := s.workload.Lint(ctx, cluster.Client); err != nil {
-		s.report(fmt.Sprintf("going on without lint's findings: %v", err))
-	}
-	for _, f := range s.workload.Linted.Findings {
-		s.report(fmt.Sprintf("lint finds %s: %s", f.Rule, f.Problem))
-	}
 	if want.Dependency != "" {
 		s.dependency, err = workload.ResolveDependency(ctx, cluster.Client, s.workload.Namespace, want.Dependency)
 		s.members = []*workload.Workload{s.dependency}
 	}
 	return err
+}
+
+// lint notes the workload's findings for the record, and says them unless this cell is one of many.
+func (s *stage) lint(ctx context.Context) {
+	if err := s.workload.Lint(ctx, s.session.cluster.Client); err != nil {
+		s.report(fmt.Sprintf("going on without lint's findings: %v", err))
+	}
+	if s.options.Check == nil && !s.options.Keep {
+		for _, f := range s.workload.Linted.Findings {
+			s.report(fmt.Sprintf("lint finds %s: %s", f.Rule, f.Problem))
+		}
+	}
 }
 
 func (s *stage) awaitWorkloads(ctx context.Context) error {
