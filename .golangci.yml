@@ -5,6 +5,8 @@ linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nolintlint, revive, unconvert, usestdlibvars, wastedassign]
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     revive:
       rules:
         - name: context-as-argument

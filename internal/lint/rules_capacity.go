@@ -93,9 +93,15 @@ func (w *workload) limits() (unavailable, surge intstr.IntOrString, path []any) 
 	return unavailable, surge, path
 }
 
-// rollout names the fault that updates the workload, if a new template replaces its pods.
+// rollsOut reports whether a new template replaces the pods.
+func (w *workload) rollsOut() bool {
+	_, _, path := w.limits()
+	return path != nil && w.Spec.UpdateStrategy.Type != "OnDelete"
+}
+
+// rollout names the fault that updates the workload.
 func (w *workload) rollout() string {
-	if _, _, path := w.limits(); path == nil || w.Spec.UpdateStrategy.Type == "OnDelete" {
+	if !w.rollsOut() {
 		return "pod-deletion"
 	}
 	return "rolling-update"
@@ -144,7 +150,7 @@ func rolloutEmptiesService(s *subject) {
 
 func localWithoutSurge(s *subject) {
 	_, surge, path := s.limits()
-	if len(s.serving) == 0 || s.rollout() != "rolling-update" || !none(surge) && !s.recreates() {
+	if len(s.serving) == 0 || !s.rollsOut() || !none(surge) && !s.recreates() {
 		return
 	}
 	for _, service := range s.fronts {

@@ -28,6 +28,7 @@ func TestEveryHTMLReportCanBeReadInABrowser(t *testing.T) {
 		"set":        {examples},
 		"predicted":  {examples + "app-stall.jsonl.zst"},
 		"comparison": {"compare", examples + "pod-deletion.jsonl.zst", examples + "pod-deletion-pre-stop.jsonl.zst"},
+		"check":      {checkOf(t, nil, []string{"warm", "redis-deletion"}, "warm")},
 		"system":     {"testdata/three-tiers.jsonl.zst"},
 		"long":       {write(t, filepath.Join(t.TempDir(), "own.jsonl"), recordOf(t, long, 7, -1)), "absent.jsonl", "../../record/testdata/reference-2.json"},
 	}

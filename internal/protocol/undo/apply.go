@@ -86,8 +86,9 @@ func rewrite(ctx context.Context, resource dynamic.ResourceInterface, entries []
 // takenOver reports whether somebody else has set the field since. Their word then stands.
 func takenOver(current *unstructured.Unstructured, entry Entry) bool {
 	owners := ownersOf(current.GetManagedFields(), entry.Path)
-	asBefore := slices.EqualFunc(owners, entry.Owners, func(a, b metav1.ManagedFieldsEntry) bool { return a.Manager == b.Manager })
-	return len(owners) > 0 && !slices.ContainsFunc(owners, entry.isOurs) && !(asBefore && entry.Wrote == digestAt(current, entry.Path))
+	untouched := entry.Wrote == digestAt(current, entry.Path) &&
+		slices.EqualFunc(owners, entry.Owners, func(a, b metav1.ManagedFieldsEntry) bool { return a.Manager == b.Manager })
+	return len(owners) > 0 && !slices.ContainsFunc(owners, entry.isOurs) && !untouched
 }
 
 func digestAt(object *unstructured.Unstructured, path Path) string {

@@ -67,10 +67,10 @@ func seen(c checkup.Change) string {
 
 func proofOf(p *checkup.Proof) string {
 	counts := fmt.Sprintf("%s of %s failed", words.Decimal(float64(p.Failures)), words.Plural(p.Requests, "request"))
-	switch {
-	case p.Failures == 0:
+	switch p.Failures {
+	case 0:
 		return counts
-	case p.Failures == p.Accepted:
+	case p.Accepted:
 		return counts + ", all accepted"
 	}
 	return counts + ", for other reasons, below"
@@ -90,7 +90,7 @@ func accepted(c *checkup.Checkup) (items []Item) {
 			events = append(events, string(event))
 		}
 		if len(events) > 0 && m.Untested == "" {
-			items = append(items, Item{Name: c.Name(m.Owned), Text: fmt.Sprintf("%s lost, and you accept that in its %s.", words.Plural(lost, "request"), strings.Join(events, ", "))})
+			items = append(items, Item{Name: c.Name(m.Owned), Text: fmt.Sprintf("%s lost. You accept a loss in: %s.", words.Plural(lost, "request"), strings.Join(events, ", "))})
 		}
 	}
 	return items
@@ -149,6 +149,8 @@ func Safety(c *checkup.Checkup) (word, sentence string) {
 	}
 	if slices.ContainsFunc(c.Members, func(m record.Member) bool { return !c.Tested(m.Owned) }) {
 		counts += ". Some workloads were not tested"
+	} else if slices.ContainsFunc(c.Plan, func(d record.Disruption) bool { return d.Skipped != "" }) {
+		counts += `. See "Not tested" for what was left out`
 	}
 	switch c.Status() {
 	case analysis.StatusOK:
@@ -162,7 +164,7 @@ func Safety(c *checkup.Checkup) (word, sentence string) {
 		}
 		return "NOT SAFE", counts + "."
 	}
-	return "UNCLEAR", counts + ", but not every disruption gave an answer."
+	return "UNCLEAR", "not every disruption gave an answer. " + counts + "."
 }
 
 // Tone is the decision that a check's verdict is coloured as.

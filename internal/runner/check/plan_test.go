@@ -107,7 +107,7 @@ func TestTheEntryIsARouteOrTheServiceThatNothingCalls(t *testing.T) {
 		ingress + route: "choose with --via, from httproute/shop, ingress/shop, svc/front, svc/api, svc/db",
 	} {
 		p, err := previewWith(t, extra, "", "")
-		if err == nil && p.Entry != want || err != nil && !(strings.HasPrefix(want, "choose") && strings.HasSuffix(err.Error(), want)) {
+		if err == nil && p.Entry != want || err != nil && (!strings.HasPrefix(want, "choose") || !strings.HasSuffix(err.Error(), want)) {
 			t.Errorf("with %s: got %+v, %v, want %s", extra, p, err, want)
 		}
 	}

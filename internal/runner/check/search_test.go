@@ -81,6 +81,8 @@ func (m *model) search(t rapid.TB) ([]checkup.Change, *checkup.Proof) {
 	return changes, proof
 }
 
+var shorten = strings.NewReplacer(" 0 s before stopping, in a preStop hook", "", "End the preStop hook by sending the server , on which it finishes its requests", "Graceful-stop")
+
 func kinds(list ...explain.RemedyKind) []explain.RemedyKind { return list }
 
 func TestTheSearchKeepsWhatIsNeededAndProvesNoMore(t *testing.T) {
@@ -126,7 +128,7 @@ func TestTheSearchKeepsWhatIsNeededAndProvesNoMore(t *testing.T) {
 			if !change.InManifest {
 				state = "yours"
 			}
-			got = append(got, change.Workload+" "+strings.Replace(change.Summary, " 0 s before stopping, in a preStop hook", "", 1)+" "+state)
+			got = append(got, change.Workload+" "+shorten.Replace(change.Summary)+" "+state)
 		}
 		if strings.Join(got, "; ") != c.want || proof.Safe != c.safe {
 			t.Errorf("%s: got %q and safe %t, want %q", name, got, proof.Safe, c.want)

@@ -16,11 +16,14 @@ type Selector struct {
 	Target string
 }
 
-// eventNames also has the names of the faults behind the events.
-var eventNames = map[string]record.Event{
-	"rollout": record.Rollout, "rolling-update": record.Rollout,
-	"restart": record.Restart, "pod-deletion": record.Restart,
-	"drain": record.Drained, "node-drain": record.Drained,
+// eventNamed also takes the name of the fault behind an event. It returns "" for any other name.
+func eventNamed(name string) record.Event {
+	for event, fault := range faultsOf {
+		if strings.EqualFold(name, string(event)) || strings.EqualFold(name, fault.Kind) {
+			return event
+		}
+	}
+	return ""
 }
 
 // ParseSelectors reads a list of EVENT, TYPE/NAME and TYPE/NAME:EVENT.
@@ -30,7 +33,7 @@ func ParseSelectors(texts []string) (selectors []Selector, _ error) {
 		if !both && !strings.Contains(target, "/") {
 			target, event = "", target
 		}
-		s := Selector{Event: eventNames[strings.ToLower(event)], Target: target}
+		s := Selector{Event: eventNamed(event), Target: target}
 		if s.Event == "" && (both || target == "") {
 			return nil, fmt.Errorf("%q is not rollout, restart, drain, a workload such as deploy/api, or both, as in deploy/api:restart", text)
 		}

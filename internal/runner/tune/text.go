@@ -12,6 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/amend"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
@@ -104,8 +105,7 @@ func (o *Outcome) writeConclusion(text *strings.Builder) {
 	counts := fmt.Sprintf("%s, %s of %s failed in %s", with, words.Decimal(float64(final.Failures)), words.Plural(final.Requests, "request"), words.Plural(final.Verdict.Counted, "run"))
 	switch bound := o.bound(); {
 	case bound != nil:
-		fmt.Fprintf(text, "\nHOLDS: %s.\nSo, with %.0f%% confidence, at most %.0f%% of such runs lose a request; --runs %d would bring that to 10%%.\n",
-			counts, 100*judge.Confidence, 100**bound, max(final.Verdict.Counted, stats.RunsForBound(0.1, judge.Confidence)))
+		fmt.Fprintf(text, "\nHOLDS: %s.\n%s\n", counts, phrase.CleanRuns(final.Verdict.Counted))
 	case o.Status() == analysis.StatusFails:
 		fmt.Fprintf(text, "\nFAILS: %s. A longer sleep is no cure for the causes that are left.\n", counts)
 	default:

@@ -33,7 +33,7 @@ func TestEverySpellingThatIsTakenMatchesWhatClientsWrite(t *testing.T) {
 }
 
 func TestASpellingThatMatchesNothingIsRefusedAndPassesNoRecord(t *testing.T) {
-	for _, spelling := range []lines.Outcome{"grpc-Unavailble", "grpc-OK", "status-003", "ok", "502"} {
+	for _, spelling := range []lines.Outcome{"grpc-Unavailabel", "grpc-OK", "status-003", "ok", "502"} {
 		c := expecting(spelling)
 		if p := c.Spec.Expect; c.Validate() == nil || !p.Forbids("grpc-Unavailable") || p.Allows("grpc-Unavailable") {
 			t.Errorf("%s is taken, or lets a failure pass", spelling)

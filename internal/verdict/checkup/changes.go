@@ -82,6 +82,8 @@ func summaryOf(r explain.Remedy) string {
 		return fmt.Sprintf("Sleep %d s before stopping, in a preStop hook.", r.Seconds)
 	case explain.SleepFirst:
 		return fmt.Sprintf("Begin the preStop hook with a sleep of %d s.", r.Seconds)
+	case explain.GracefulStop:
+		return fmt.Sprintf("End the preStop hook by sending the server %s, on which it finishes its requests.", r.Signal)
 	case explain.LongerGrace:
 		return fmt.Sprintf("Raise terminationGracePeriodSeconds to %d.", r.Seconds)
 	}

@@ -36,7 +36,7 @@ func weigh(s *Search, unrecovered bool) (void string, doubts []string) {
 	}
 	for _, inspection := range inspections {
 		found := inspection.inspect(s)
-		if found.flaw != "" && !s.header.Policy.Lenient && !(unrecovered && inspection.moot) {
+		if found.flaw != "" && !s.header.Policy.Lenient && (!unrecovered || !inspection.moot) {
 			return found.flaw, nil
 		}
 		if doubt := cmp.Or(found.flaw, found.doubt); doubt != "" {
