@@ -32,6 +32,7 @@ func removeMetrics(t *testing.T) {
 func TestAutoscaling(t *testing.T) {
 	removeMetrics(t)
 	wantText(t, lab(t, "fault", "autoscale").wantStatus(t, 2).Stderr, "needs a metrics API", "--metrics-server")
+	slow(t)
 	withMetrics(t)
 
 	t.Run("from 1 to 3 to 1", func(t *testing.T) {

@@ -336,9 +336,8 @@ func TestCausesBeyondTheFieldReports(t *testing.T) {
 }
 
 func TestFieldReport7HeadlessGRPC(t *testing.T) {
+	slow(t)
 	reports := loadFieldReports(t, "report-7")
 	reports.run(t, "headless-grpc.quick", loses(causeStaleDNS, always(causeStaleDNS)))
-	if os.Getenv("KUBECTL_LAB_E2E_FULL") == "1" {
-		reports.run(t, "headless-grpc.slow", losesNone)
-	}
+	reports.run(t, "headless-grpc.slow", losesNone)
 }

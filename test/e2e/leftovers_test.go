@@ -36,22 +36,23 @@ const (
 type leftoverCase struct {
 	// command gets a --duration if it has a %s.
 	command string
-	inCI    bool
+	// inCI names the endings that CI runs. Each has its turn on one fault at least.
+	inCI string
 	// signs are what the cluster's state must show in the middle of the fault.
 	signs []string
 }
 
 var leftoverCases = []leftoverCase{
-	{"node-drain", true, []string{"cordoned"}},
-	{"scale-in", false, []string{"front has 1 replicas", "kubectl-lab-fault"}},
-	{"rolling-update --busy-proxy", false, []string{"front has the spec", "service/busy-proxy"}},
-	{"peer-gone-without-close --dependency back --duration %s", false, []string{"back has 0 replicas"}},
-	{"app-stall --duration %s", true, []string{"stopped: nginx"}},
-	{"cpu-throttle --duration %s", false, []string{"cgroup: cpu."}},
-	{"freeze-process --of kube-proxy --duration %s", false, []string{"stopped: kube-proxy"}},
-	{"blackhole --of replicas --retries 9 --duration %s", true, []string{"pod: table", "pod: tcp_retries2 9"}},
-	{"latency --of target --duration %s", false, []string{"pod: "}},
-	{"zone-loss --duration " + zoneLossLasts.String(), false, []string{"node: table"}},
+	{"node-drain", "Ctrl-C, plugin killed", []string{"cordoned"}},
+	{"scale-in", "", []string{"front has 1 replicas", "kubectl-lab-fault"}},
+	{"rolling-update --busy-proxy", "", []string{"front has the spec", "service/busy-proxy"}},
+	{"peer-gone-without-close --dependency back --duration %s", "", []string{"back has 0 replicas"}},
+	{"app-stall --duration %s", "normal end, agent killed", []string{"stopped: nginx"}},
+	{"cpu-throttle --duration %s", "", []string{"cgroup: cpu."}},
+	{"freeze-process --of kube-proxy --duration %s", "", []string{"stopped: kube-proxy"}},
+	{"blackhole --of replicas --retries 9 --duration %s", "plugin killed", []string{"pod: table", "pod: tcp_retries2 9"}},
+	{"latency --of target --duration %s", "", []string{"pod: "}},
+	{"zone-loss --duration " + zoneLossLasts.String(), "", []string{"node: table"}},
 }
 
 // TestNoFaultOutlivesItsRun compares the cluster before and after, however the run ends.
@@ -70,7 +71,7 @@ func TestNoFaultOutlivesItsRun(t *testing.T) {
 			{"agent killed", "5m", endByKillingTheAgents},
 		} {
 			t.Run(strings.Fields(c.command)[0]+"/"+ending.name, func(t *testing.T) {
-				if !c.inCI {
+				if !strings.Contains(c.inCI, ending.name) {
 					slow(t)
 				}
 				r := startTrial(t, w, strings.ReplaceAll(c.command, "%s", ending.lasts), c.signs)
