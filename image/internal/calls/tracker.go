@@ -164,7 +164,7 @@ func (t *tracker) sent(p *packet) {
 
 // passed takes a packet that leaves by any link, after NAT.
 func (t *tracker) passed(p *packet) {
-	if p.bounced != "" || !p.opens() && !(p.udp && p.to.Port() == dnsPort) {
+	if p.bounced != "" || !p.opens() && (!p.udp || p.to.Port() != dnsPort) {
 		return
 	}
 	if c := t.unrouted[p.mark()]; c != nil {
@@ -259,7 +259,7 @@ func (t *tracker) hear(c *connection, p *packet) {
 func (t *tracker) close(c *connection, p *packet, side *direction) {
 	reset, byCallee := p.flags&rst != 0, side == &c.in
 	// Before the handshake, a caller resets what is left of an earlier connection, and goes on.
-	if p.flags&(fin|rst) == 0 || !c.inbound && c.established == 0 && !(byCallee && reset) {
+	if p.flags&(fin|rst) == 0 || !c.inbound && c.established == 0 && (!byCallee || !reset) {
 		return
 	}
 	switch {

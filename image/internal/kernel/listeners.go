@@ -92,7 +92,9 @@ func ListeningPorts(ns *container.Netns) (map[int]bool, error) {
 func (t *Tracer) followQueues(pod Pod, l lister) {
 	var before map[int]queue
 	told := map[int]queue{}
-	for range time.Tick(queueEvery) {
+	for {
+		// Waking the agent costs more than a reading, so all pods are read at the same instants.
+		time.Sleep(time.Until(time.Now().Truncate(queueEvery).Add(queueEvery)))
 		found, err := l.list()
 		if err != nil {
 			return
