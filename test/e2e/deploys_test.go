@@ -61,7 +61,8 @@ func TestHelmUpgradeAsTheFault(t *testing.T) {
 		}
 	})
 
-	m := fault(t, r.args("exec --gate", r.upgrade("version=planted-secret,replicas=1")...)...)
+	// The upgrade leaves one Python pod, which a small host cannot give the CPU for 150 requests a second while another starts.
+	m := fault(t, r.args("exec --gate --rate 20", r.upgrade("version=planted-secret,replicas=1")...)...)
 	m.wantStatus(t, 0)
 	faultCase{effects: []effect{deleted(2)}}.check(t, m)
 	wantText(t, m.Stderr, "has been upgraded")

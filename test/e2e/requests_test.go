@@ -17,7 +17,7 @@ import (
 // The API's new pods are ready before they can answer, and nginx serves the home page itself.
 func TestASystemIsTestedFromAnHTTPFile(t *testing.T) {
 	const token = "planted-secret-token"
-	namespace := installOrders(t, "http-file", "front.keepalive=false,token="+token) // kept connections would pass the new pods by.name
+	namespace := installOrders(t, "http-file", "front.keepalive=false,token="+token).name // kept connections would pass the new pods by
 	args := []string{"rolling-update", "deploy/api", "-n", namespace, "--via", "svc/front", "--requests", testdata(t, "orders.http"), "--rate", "12", "--runs", "1"}
 
 	t.Setenv("ORDERS_TOKEN", token)
