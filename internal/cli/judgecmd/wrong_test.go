@@ -33,6 +33,10 @@ func TestRecordsThatOnceGotAWrongVerdict(t *testing.T) {
 	}
 }
 
+func TestAVoidRunWhoseLossWasPredictedLeavesTheVerdictToItsRepeat(t *testing.T) {
+	labjudge(t, nil, "../../verdict/analysis/testdata/starved-stall.jsonl.zst").gives(0, "clients were starved of CPU")
+}
+
 func TestAWorkloadThatDoesNotRecoverFailsAndIsToldFirst(t *testing.T) {
 	for name, change := range map[string]func(*record.Header, *record.Run){
 		"no request failed": func(*record.Header, *record.Run) {},

@@ -95,6 +95,10 @@ func allowance(p *cell.Prediction) int { return max(0, cmp.Or(innerOf(p), p).Max
 func (s *Search) breaches(failures []*lines.Request) int {
 	p := s.header.Cell.Spec.Expect
 	claim, only := *cmp.Or(innerOf(p), p), *s
+	if fault := s.run.Acts.Fault; claim.Kind == cell.Window && fault != nil {
+		// On a starved host a request can still be under way when the fault begins, however early that is for its window.
+		failures = filter(failures, func(r *lines.Request) bool { return r.T >= *fault || r.T+r.Duration < *fault })
+	}
 	claim.Certain, only.failures = false, failures
 	switch {
 	case len(failures) == 0:
