@@ -41,10 +41,23 @@ var staleRules = cause{
 		if frozen := f.frozenProxy(); frozen != nil {
 			text += "; its kube-proxy was frozen " + lasted(frozen)
 		}
-		return text
+		return text + f.starvedProxy()
 	},
-	fix: elsewhere("restart that node's kube-proxy, and alert when its kubeproxy_sync_proxy_rules_last_timestamp_seconds falls behind " +
-		"kubeproxy_sync_proxy_rules_last_queued_timestamp_seconds. No setting of the pod helps"),
+	fix: func(f *failure) []Remedy {
+		if f.starvedProxy() != "" {
+			return []Remedy{f.remedy(Elsewhere, "free some CPU on the host, and run the test again")}
+		}
+		return []Remedy{f.remedy(Elsewhere, "restart that node's kube-proxy, and alert when its kubeproxy_sync_proxy_rules_last_timestamp_seconds falls behind "+
+			"kubeproxy_sync_proxy_rules_last_queued_timestamp_seconds. No setting of the pod helps")}
+	},
+}
+
+// starvedProxy is a sentence about the host, if its lack of CPU may be why the node lagged.
+func (f *failure) starvedProxy() string {
+	if f.frozenProxy() != nil {
+		return ""
+	}
+	return f.hostWords(f.pod.Unlisted(f.began), f.pod.DroppedBy(f.from, f.began))
 }
 
 // frozenProxy returns the freeze of the client's kube-proxy that kept it from hearing of the pod's leaving, or nil.

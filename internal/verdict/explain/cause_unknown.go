@@ -19,16 +19,19 @@ var unknown = cause{
 		if happened(f.fault()) {
 			text += ". It began " + relative(f.T, f.fault(), "the fault")
 		}
-		return text + f.whereabouts() + f.hostWords()
+		if text += f.whereabouts(); f.is(silent) {
+			text += f.hostWords(f.began, f.end)
+		}
+		return text
 	},
 	fix: func(*failure) []Remedy { return nil },
 }
 
-// hostWords is a sentence about a host that was so short of CPU that any pod may have been slow, or is empty.
-func (f *failure) hostWords() string {
+// hostWords is a sentence about a host that was so short of CPU, at some time between two stamps, that anything may have been slow. It is empty if it was not.
+func (s *scene) hostWords(from, to float64) string {
 	const starved = 0.9
-	for _, line := range history.ChangesOf[*lines.Pressure](f.run) {
-		if f.is(silent) && f.began <= line.T && line.T <= f.end && line.Waiting != nil && *line.Waiting >= starved {
+	for _, line := range history.ChangesOf[*lines.Pressure](s.run) {
+		if from <= line.T && line.T <= to && line.Waiting != nil && *line.Waiting >= starved {
 			return fmt.Sprintf(". The host was short of CPU: tasks waited for one %.0f%% of the time", 100**line.Waiting)
 		}
 	}

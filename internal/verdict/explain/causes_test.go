@@ -117,6 +117,7 @@ func routingScenarios() []scenario {
 		{"a frozen kube-proxy", frozen().fresh(900, "a", neverConnects), "stale-node-rules", "one dropped a 2.09 s after the EndpointSlice did; another node took 90 ms; its kube-proxy was frozen for 2.5 s"},
 		{"a frozen kube-proxy before any node knew", frozen().fresh(50, "a", isRefused), race, ""},
 		{"a node that never follows", lagging().fresh(900, "a", isRefused), "stale-node-rules", "one never followed"},
+		{"a node that lags on a starved host", lagging().add(&lines.Pressure{Head: at(800), Waiting: new(0.98)}).fresh(900, "a", isRefused), "stale-node-rules", "free some CPU"},
 		{"a node that falls back on a terminating pod", lagging().rules(100, "one", "b").lists(1000, "").rules(1100, "one", "a").rules(9000, "one", "b").
 			fresh(1500, "a", isRefused), "no-ready-endpoint", ""},
 		{"a node that waits out its sync period", lagging().rules(9000, "one", "b").set(func(h *record.Header) { h.Cluster.MinSyncPeriod = 10 * cell.Second }).
