@@ -169,6 +169,7 @@ func faultScenarios() []scenario {
 			fresh(100, "a", neverConnects), "silent-node", "marked the node not ready after 48 s"},
 		{"a pod that cannot serve", packets("cannot-serve", "fail-requests").fresh(100, "a", gets503), "cannot-serve", ""},
 		{"a crash", crash().fresh(100, "a", isRefused), "container-crashed", "was killed with SIGKILL, and the pod had no listener for 3 s"},
+		{"a killed process that is slow to close its port", newStage("crash").signals(0, "app", "SIGKILL").closes(200, "a").exits(201, "app").kept(5, isReset(10)), "container-crashed", ""},
 		{"a crash for want of memory", crash().add(oom).fresh(-20, "a", isReset(21)), "container-crashed", "memory limit"},
 		{"a crash behind a proxy", newStage("crash").exits(0, "web").fresh(100, "a", gets502), "other-container-down", "container web exited"},
 		{"an error after that container is back", newStage("crash").exits(0, "web").fresh(3000, "a", answers).fresh(4000, "a", gets502), "app-error", ""},

@@ -215,7 +215,12 @@ func hadOutage(p *pod) bool { return len(p.Closed) > 0 && p.Closed[0].From != p.
 
 // outage returns the time without a listener that a failure met, if no deletion brought it about.
 func (f *failure) outage() *span {
-	closed := f.pod.Closed.During(f.began, f.end+skew)
+	lag := float64(skew)
+	// A killed process closes its sockets one by one, and on a busy host its listener may come well after a connection.
+	if f.is(broken) && f.pod.App.Kills.Next(f.end-watchLag) <= f.end+skew {
+		lag = watchLag
+	}
+	closed := f.pod.Closed.During(f.began, f.end+lag)
 	if closed == nil || closed.From == f.pod.StoppedListening() {
 		return nil
 	}

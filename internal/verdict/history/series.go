@@ -10,7 +10,7 @@ import (
 // Never is the stamp of what did not happen. It is later than any other.
 const Never = math.MaxFloat64
 
-// WatchLag, in milliseconds, is how late the watcher may stamp a change on a busy machine.
+// WatchLag is how late, in milliseconds, the watcher may stamp a change on a busy machine.
 const WatchLag = 500
 
 // Happened reports whether a stamp is not Never.
