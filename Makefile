@@ -32,6 +32,8 @@ demo: build ## Make a cluster, stall a pod and print the verdict
 test: ## Run the tests that need no cluster
 	$(TOOLS) go test -vet=off $(PACKAGES)
 
+# golangci-lint caches findings with their paths, and misses a "nolint" when those are another checkout's.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 lint: ## Run the linters, and check that the generated docs are fresh
 	@hack/setup linters
 	go vet -tags e2e $(PACKAGES)
