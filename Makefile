@@ -29,6 +29,8 @@ install: build ## Copy them to BINDIR, by default where "go install" would
 demo: build ## Make a cluster, stall a pod and print the verdict
 	@hack/demo
 
+# The property tests try the same cases each time. RAPID_SEED=0 draws new ones.
+test: export RAPID_SEED ?= 1
 test: ## Run the tests that need no cluster
 	$(TOOLS) go test -vet=off $(PACKAGES)
 

@@ -198,12 +198,12 @@ func (s *stage) resolve(ctx context.Context, want cell.Workload) (err error) {
 	return err
 }
 
-// lint notes the workload's findings for the record, and says them unless this cell is one of many.
+// lint notes the workload's findings for the record, and says them unless this cell is one of many, or the built-in server has its flaw on purpose.
 func (s *stage) lint(ctx context.Context) {
 	if err := s.workload.Lint(ctx, s.session.cluster.Client); err != nil {
 		s.report(fmt.Sprintf("going on without lint's findings: %v", err))
 	}
-	if s.options.Check == nil && !s.options.Keep {
+	if s.options.Check == nil && !s.options.Keep && s.cell.Spec.Server == nil {
 		for _, f := range s.workload.Linted.Findings {
 			s.report(fmt.Sprintf("lint finds %s: %s", f.Rule, f.Problem))
 		}
@@ -218,7 +218,7 @@ func (s *stage) awaitWorkloads(ctx context.Context) error {
 	for _, w := range s.members {
 		controllers = append(controllers, &w.Controller)
 	}
-	return workload.AwaitAll(ctx, s.session.cluster.Client, controllers, s.readyTimeout(), s.report)
+	return workload.AwaitAll(ctx, s.session.cluster.Client, controllers, s.readyTimeout())
 }
 
 // Install applies the manifests of a user's workload and waits for them. It returns the

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
@@ -145,6 +146,7 @@ type cellResult struct {
 	Verdict            judge.Verdict
 	Causes             []explain.Cause
 	Warnings           []string
+	ByRequest          []analysis.RequestTally
 }
 
 func (o outcome) cell(t *testing.T) cellResult {

@@ -3,14 +3,12 @@
 package e2e
 
 import (
-	"encoding/json"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
-	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -22,16 +20,13 @@ func TestASystemIsTestedFromAnHTTPFile(t *testing.T) {
 
 	t.Setenv("ORDERS_TOKEN", token)
 	m := fault(t, slices.Concat(args, []string{"--warmup", "3s"})...)
-	var output struct {
-		Cells []struct{ ByRequest []analysis.RequestTally }
+	if m.wantStatus(t, 1); len(m.Runs) != 1 || len(m.ByRequest) != 3 {
+		t.Fatalf("got:\n%.3000s", m.Stdout)
 	}
-	if err := json.Unmarshal([]byte(m.Stdout), &output); err != nil || m.Status != 1 || len(m.Runs) != 1 || len(output.Cells[0].ByRequest) != 3 {
-		t.Fatalf("got status %d and %v:\n%.3000s", m.Status, err, m.Stdout)
-	}
-	list, create, home := output.Cells[0].ByRequest[0], output.Cells[0].ByRequest[1], output.Cells[0].ByRequest[2]
-	t.Logf("%+v", output.Cells[0].ByRequest)
+	list, create, home := m.ByRequest[0], m.ByRequest[1], m.ByRequest[2]
+	t.Logf("%+v", m.ByRequest)
 	if list.Requests+create.Requests+home.Requests != m.Requests || list.Failures+create.Failures != m.Failures || list.Failures == 0 || create.Failures == 0 {
-		t.Errorf("%d of %d failed, and by request %+v", m.Failures, m.Requests, output.Cells[0].ByRequest)
+		t.Errorf("%d of %d failed, and by request %+v", m.Failures, m.Requests, m.ByRequest)
 	}
 	// Each of the three clients may be in the middle of a round at either end of the run.
 	if off := list.Requests - 2*create.Requests; max(off, -off) > 3*4 {
@@ -67,4 +62,50 @@ func TestASystemIsTestedFromAnHTTPFile(t *testing.T) {
 			t.Errorf("a secret is in %s", where)
 		}
 	}
+}
+
+// The API refuses a request with no token, and an order with no body, so the control shows that each was sent whole.
+func TestEachSourceOfRequestsReachesTheSystem(t *testing.T) {
+	slow(t)
+	namespace := installOrders(t, "sources", soundTiers).name
+	file := func(name string) string { return testdata(t, "requests/"+name) }
+	const token = "Authorization: Bearer {{$secret api token}}"
+	for name, c := range map[string]struct {
+		args []string
+		sent []string
+	}{
+		"login":     {[]string{"--requests", file("login.http")}, []string{"create an order"}},
+		"HAR":       {[]string{"--requests", file("orders.har"), "-H", token}, []string{"GET /api/orders", "POST /api/orders"}},
+		"OpenAPI":   {[]string{"--requests", file("openapi.yaml"), "-H", token, "--include-request", "createOrder"}, []string{"createOrder", "listOrders"}},
+		"body file": {[]string{"--method", "POST", "--path", "/api/orders", "-H", token, "-H", "Content-Type: application/json", "--body-file", file("order.json")}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := fault(t, slices.Concat([]string{"pod-deletion", "deploy/front", "-n", namespace, "--rate", "5", "--runs", "1"}, c.args)...)
+			if sent := sentIn(t, m.wantStatus(t, 0)); m.Requests == 0 || !slices.Equal(sent, c.sent) {
+				t.Errorf("sent %d requests, of the kinds %q", m.Requests, sent)
+			}
+		})
+	}
+	t.Run("a cell", func(t *testing.T) {
+		ran := lab(t, "run", file("cell.yaml"), "-n", namespace, "-o", "json").wantStatus(t, 0)
+		if sent := sentIn(t, ran); !slices.Equal(sent, []string{"create an order"}) {
+			t.Errorf("sent %q", sent)
+		}
+	})
+	t.Run("tune", func(t *testing.T) {
+		if tuned, _ := tune(t, 0, "deploy/front", "-n", namespace, "--requests", file("login.http"), "--rate", "5", "--runs", "1"); tuned.Before.Runs != 1 {
+			t.Errorf("got %+v", tuned)
+		}
+	})
+}
+
+// sentIn names the kinds of request that a command's one cell sent.
+func sentIn(t *testing.T, ended outcome) (names []string) {
+	t.Helper()
+	for _, kind := range ended.cell(t).ByRequest {
+		if kind.Requests > 0 {
+			names = append(names, kind.Name)
+		}
+	}
+	return slices.Sorted(slices.Values(names))
 }

@@ -2,6 +2,7 @@ package calls
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -248,7 +249,7 @@ func TestACallNamesItsEndsAndItsTimes(t *testing.T) {
 	ask(n.api.connect(apiService), "a") // through the Service to itself
 
 	got := nodetest.Await[*lines.Call](t, &n.got, 3)
-	slices.SortFunc(got, func(a, b *lines.Call) int { return int(a.T - b.T) })
+	slices.SortFunc(got, func(a, b *lines.Call) int { return cmp.Compare(a.T, b.T) })
 	first, second, own := got[0], got[1], got[2]
 	if first.From != conn.LocalAddr().String() || first.Backend != apiPod || second.Backend != apiPod || own.Backend != apiPod {
 		t.Errorf("got %+v, %+v and %+v", first, second, own)

@@ -182,17 +182,24 @@ func TestASlowGETIsHeldBesidePOSTs(t *testing.T) {
 				time.Sleep(1500 * time.Millisecond)
 			}
 		})(t)
-		r, spec := newRig(t), trafficTo(closedAddress(t), cell.HTTP1, 0)
+		spec := trafficTo(closedAddress(t), cell.HTTP1, 0)
 		spec.Behind, spec.Mix = &wire.Behind{Address: address, Protocol: cell.HTTP1}, []mix.Request{post("/write", 1), get("/report", 0)}
 		spec.Mix[1].Slow, spec.Clients.Rate = true, minRate
-		must(t, r.start(spec))
-		must(t, r.hold(t.Context(), wire.Holding{Pod: "pod-a", Address: address}))
-		signal := clock.Now()
-		go stop()
-		must(t, r.release(t.Context(), wire.Releasing{Pod: "pod-a", Signal: &signal}))
-		if held := emitted[*lines.Held](r)[0]; held.Result != want {
-			t.Errorf("got %+v, want %s", held, want)
-		}
+		wantHeldBehind(t, spec, stop, want)
+	}
+}
+
+// wantHeldBehind holds a request on the pod behind the entry, and stops it.
+func wantHeldBehind(t *testing.T, spec wire.Traffic, stop func(), want lines.HeldResult) {
+	t.Helper()
+	r := newRig(t)
+	must(t, r.start(spec))
+	must(t, r.hold(t.Context(), wire.Holding{Pod: "pod-a", Address: spec.Behind.Address}))
+	signal := clock.Now()
+	go stop()
+	must(t, r.release(t.Context(), wire.Releasing{Pod: "pod-a", Signal: &signal}))
+	if held := emitted[*lines.Held](r)[0]; held.Result != want {
+		t.Errorf("got %+v, want %s", held, want)
 	}
 }
 
@@ -204,17 +211,10 @@ func TestAPodThatLacksTheSlowRequestIsStillTested(t *testing.T) {
 				http.NotFound(w, r)
 			}
 		})(t)
-		r, spec := newRig(t), trafficTo(closedAddress(t), cell.HTTP1, 0)
+		spec := trafficTo(closedAddress(t), cell.HTTP1, 0)
 		spec.Behind, spec.Mix = &wire.Behind{Address: address, Protocol: cell.HTTP1}, []mix.Request{get("/", 1), post("/write", 1), get("/report", 0)}
 		spec.Mix[0].Contains, spec.Mix[2].Slow, spec.Clients.Rate = mix.Fixed("home"), true, minRate
-		must(t, r.start(spec))
-		must(t, r.hold(t.Context(), wire.Holding{Pod: "pod-a", Address: address}))
-		signal := clock.Now()
-		go stop()
-		must(t, r.release(t.Context(), wire.Releasing{Pod: "pod-a", Signal: &signal}))
-		if held := emitted[*lines.Held](r)[0]; held.Result != want {
-			t.Errorf("got %+v, want %s", held, want)
-		}
+		wantHeldBehind(t, spec, stop, want)
 	}
 }
 
@@ -245,7 +245,7 @@ func TestAQuotedAnswerEchoesNoSecret(t *testing.T) {
 		}).Draw(t, "request")
 		echo := rapid.SampledFrom([]string{secret, string(encoded), url.QueryEscape(secret), strings.ToLower(secret), strings.ReplaceAll(secret, "é", `\u00e9`), strings.ReplaceAll(secret, "+", "&#43;")}).Draw(t, "echo")
 		answer := newExcerpt()
-		fmt.Fprintf(answer, "denied%s%s", strings.Repeat(" ", rapid.SampledFrom([]int{1, 495, 500, 503}).Draw(t, "gap")), echo)
+		fmt.Fprintf(answer, "denied%s%s", strings.Repeat(" ", rapid.OneOf(rapid.Just(1), rapid.IntRange(470, 505)).Draw(t, "gap")), echo)
 		if got := quote(answer, sent); !strings.HasPrefix(got, "denied") || strings.ContainsAny(got, "QXZqxz789") {
 			t.Fatalf("quoted %q", strings.Fields(got))
 		}

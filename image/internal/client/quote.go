@@ -57,7 +57,7 @@ const (
 var (
 	word       = regexp.MustCompile(`[\pL\pN]+`)
 	escape     = regexp.MustCompile(`(%[[:xdigit:]]{2})+|\\u[[:xdigit:]]{4}|&#?\w{2,6};`)
-	lastWord   = regexp.MustCompile(`[\pL\pN\x{FFFD}]+$`)
+	lastWord   = regexp.MustCompile(`[\pL\pN\x{FFFD}%\\&#]+$`) // it may be cut inside an escape
 	hiddenRuns = regexp.MustCompile(`\*\*\*([^\s"',:]{0,3}\*\*\*)+`)
 	// publicHeaders hold no secret, and complaints often name their values.
 	publicHeaders = []string{"Accept", "Content-Type", "User-Agent"}

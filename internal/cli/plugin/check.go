@@ -95,9 +95,7 @@ func (e *env) completeCheck(options *check.Options, flags *pflag.FlagSet) (err e
 			return fmt.Errorf("--%s: %w", name, err)
 		}
 	}
-	if clients := &options.Clients; clients.GRPCMethod != "" && clients.Protocol == cell.HTTP1 {
-		clients.Protocol = cell.GRPC
-	}
+	implyGRPC(&options.Clients)
 	sample := options.Cell(record.Disruption{Event: record.Drained})
 	sample.Spec.Workload.Via = cmp.Or(options.Way.Via, "svc/entry")
 	if err := inFlagTerms(sample.Validate()); err != nil {

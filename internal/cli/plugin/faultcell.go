@@ -81,12 +81,17 @@ func cellOfCommand(kind faults.Kind, parsed *pflag.FlagSet, args []string) (cell
 // useWorkload turns a cell of the built-in server into one of the user's workload.
 func useWorkload(c *cell.Cell, own cell.Workload, ref string) {
 	own.Ref = ref
-	if clients := &c.Spec.Clients; clients.GRPCMethod != "" && clients.Protocol == cell.HTTP1 {
-		clients.Protocol = cell.GRPC
-	}
+	implyGRPC(&c.Spec.Clients)
 	c.Spec.Server, c.Spec.Workload = nil, &own
 	name, _, _ := strings.Cut(path.Base(cmp.Or(ref, own.Via)), ":")
 	c.Metadata.Name = name + "-" + c.Spec.Fault.Kind
+}
+
+// implyGRPC lets --grpc-method stand for --protocol grpc.
+func implyGRPC(clients *cell.Clients) {
+	if clients.GRPCMethod != "" && clients.Protocol == cell.HTTP1 {
+		clients.Protocol = cell.GRPC
+	}
 }
 
 // firstSet names a flag of the group that the user gave.

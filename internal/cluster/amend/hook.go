@@ -8,9 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-lab/kubectl-lab/internal/lint"
 )
 
 // GraceOf returns a pod's grace period in seconds.
@@ -51,21 +54,8 @@ func execHook(command ...string) *corev1.LifecycleHandler {
 
 // LeadingSleep returns the whole seconds for which a hook sleeps before it does anything else.
 func LeadingSleep(hook *corev1.LifecycleHandler) int64 {
-	switch {
-	case hook == nil || hook.Sleep == nil && hook.Exec == nil:
-		return 0
-	case hook.Sleep != nil:
-		return hook.Sleep.Seconds
-	}
-	script, isScript := scriptOf(hook.Exec.Command)
-	if !isScript {
-		script = strings.Join(hook.Exec.Command, " ")
-	}
-	if match := firstSleep.FindStringSubmatch(script); match != nil {
-		seconds, _ := strconv.ParseInt(match[1], 10, 64) // out of range gives the greatest value, which is right
-		return seconds
-	}
-	return 0
+	_, first := lint.SleepOf(&corev1.Container{Lifecycle: &corev1.Lifecycle{PreStop: hook}})
+	return int64(first / time.Second)
 }
 
 // Lengthen returns a hook that sleeps long enough and then does what the existing one did, or nil if

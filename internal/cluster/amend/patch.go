@@ -23,7 +23,7 @@ func (d *Draft) Patch() (json.RawMessage, error) {
 		return nil, err
 	}
 	dropDirectives(map[string]any(patch))
-	return plainJSON(patch), nil
+	return PlainJSON(patch), nil
 }
 
 func unstructure(original, changed runtime.Object) (before, after map[string]any, err error) {
@@ -49,8 +49,8 @@ func dropDirectives(node any) {
 	}
 }
 
-// plainJSON leaves a shell's && and > as they are.
-func plainJSON(data any) json.RawMessage {
+// PlainJSON encodes a patch or a manifest, and leaves a shell's && and > as they are.
+func PlainJSON(data any) json.RawMessage {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -80,11 +80,11 @@ type readyOnly struct {
 // Objects returns the manifests that go with the patch. They name the given namespace, which may be empty.
 func (d *Draft) Objects(namespace string) (objects []json.RawMessage) {
 	if b := d.Budget; b != nil {
-		objects = append(objects, plainJSON(manifest[policyv1.PodDisruptionBudgetSpec]{b.TypeMeta, name{b.Name, namespace}, b.Spec}))
+		objects = append(objects, PlainJSON(manifest[policyv1.PodDisruptionBudgetSpec]{b.TypeMeta, name{b.Name, namespace}, b.Spec}))
 	}
 	for _, s := range d.Services {
 		kind := metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}
-		objects = append(objects, plainJSON(manifest[readyOnly]{kind, name{s.Name, namespace}, readyOnly{Selector: s.Spec.Selector, Ports: s.Spec.Ports}}))
+		objects = append(objects, PlainJSON(manifest[readyOnly]{kind, name{s.Name, namespace}, readyOnly{Selector: s.Spec.Selector, Ports: s.Spec.Ports}}))
 	}
 	return objects
 }

@@ -50,7 +50,7 @@ func (s Set) Apply(ctx context.Context, cluster *kube.Cluster, namespace string,
 	for i := range controllers {
 		controllers[i].Namespace = cmp.Or(controllers[i].Namespace, namespace)
 	}
-	return workload.AwaitAll(ctx, cluster.Client, controllers, limit, progress)
+	return workload.AwaitAll(ctx, cluster.Client, controllers, limit)
 }
 
 type applier struct {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/fake"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/servers"
 )
@@ -35,7 +37,7 @@ func TestASubjectHasWhatLintKnowsOfItsOwnService(t *testing.T) {
 			t.Fatal(err)
 		}
 		subject := w.Subject(nil)
-		if _, found := subject.Finding("routes-to-unready"); found != want || subject.Stateful == "" || subject.Containers[0].Server != servers.Nginx {
+		if found := slices.ContainsFunc(subject.Findings, func(f record.Finding) bool { return f.Rule == "routes-to-unready" }); found != want || subject.Stateful == "" || subject.Containers[0].Server != servers.Nginx {
 			t.Errorf("through %s: got %+v", service, subject)
 		}
 	}

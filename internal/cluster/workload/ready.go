@@ -25,13 +25,13 @@ const (
 
 // AwaitReady waits until the controller has rolled out and all its pods are ready,
 // and updates Replicas, which a DaemonSet learns only then.
-func (c *Controller) AwaitReady(ctx context.Context, client kubernetes.Interface, limit time.Duration, progress func(string)) error {
-	return AwaitAll(ctx, client, []*Controller{c}, limit, progress)
+func (c *Controller) AwaitReady(ctx context.Context, client kubernetes.Interface, limit time.Duration) error {
+	return AwaitAll(ctx, client, []*Controller{c}, limit)
 }
 
 // AwaitAll is AwaitReady for several controllers. It gives up early, with the cause,
 // when one has a pod that cannot start: the others may well be waiting for that.
-func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*Controller, limit time.Duration, progress func(string)) error {
+func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*Controller, limit time.Duration) error {
 	var found obstacle
 	examined, hopeful := time.Now(), time.Now()
 	return kube.Await(ctx, limit, func(ctx context.Context) (string, error) {
@@ -58,8 +58,8 @@ func AwaitAll(ctx context.Context, client kubernetes.Interface, controllers []*C
 }
 
 // AwaitStopped is AwaitReady, and then waits for the pods that a rollout has left stopping.
-func (c *Controller) AwaitStopped(ctx context.Context, client kubernetes.Interface, limit time.Duration, progress func(string)) error {
-	if err := c.AwaitReady(ctx, client, limit, progress); err != nil {
+func (c *Controller) AwaitStopped(ctx context.Context, client kubernetes.Interface, limit time.Duration) error {
+	if err := c.AwaitReady(ctx, client, limit); err != nil {
 		return err
 	}
 	grace := time.Duration(ptr.Deref(c.Template.Spec.TerminationGracePeriodSeconds, 0)) * time.Second

@@ -188,7 +188,7 @@ func TestARolloutHasNotEndedWhileAnOldPodIsStopping(t *testing.T) {
 		time.AfterFunc(8*time.Second, func() { _ = client.CoreV1().Pods("prod").Delete(t.Context(), "old", metav1.DeleteOptions{}) })
 		began, said := time.Now(), ""
 		shop := Controller{Kind: Deployment, Namespace: "prod", Name: "shop"}
-		err := shop.AwaitStopped(wait.Narrated(t.Context(), func(text string) { said = text }), client, time.Minute, nil)
+		err := shop.AwaitStopped(wait.Narrated(t.Context(), func(text string) { said = text }), client, time.Minute)
 		if took := time.Since(began); err != nil || took < 8*time.Second || !strings.Contains(said, "waiting up to 55s more: pod old of deploy/shop is still stopping") {
 			t.Errorf("it took %s, said %q and gave %v", took, said, err)
 		}

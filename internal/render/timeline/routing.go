@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -131,8 +132,10 @@ func (s *scene) reroute(t float64, before, after []string) (Step, bool) {
 	return step, true
 }
 
-// suffixOf is the part of a pod's name that tells it from its siblings.
-func suffixOf(pod string) string { return cmp.Or(pod[strings.LastIndexByte(pod, '-')+1:], pod) }
+// suffixOf is the part of a pod's name that tells it from its siblings. An ordinal keeps the word before it, or it would read as a count.
+func suffixOf(pod string) string { return cmp.Or(podSuffix.FindString(pod), pod) }
+
+var podSuffix = regexp.MustCompile(`[^-]+(-\d{1,3})?$`)
 
 func without(all, unwanted []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(ip string) bool { return slices.Contains(unwanted, ip) })

@@ -238,3 +238,11 @@ func TestFitKeepsWhatTellsSiblingsApart(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestALabelDoesNotShortenAPodToItsOrdinal(t *testing.T) {
+	for pod, want := range map[string]string{"shop-56d5fdf6bd-vx9wj": "vx9wj", "shop-56d5fdf6bd-24567": "24567", "shop-redis-0": "redis-0", "10.0.0.1": "10.0.0.1"} {
+		if got := suffixOf(pod); got != want {
+			t.Errorf("%s is labelled %s", pod, got)
+		}
+	}
+}

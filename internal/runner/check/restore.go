@@ -48,7 +48,7 @@ func (c *checker) awaitMembers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := now.AwaitStopped(ctx, client, c.readyTimeout(), c.Say); err != nil {
+		if err := now.AwaitStopped(ctx, client, c.readyTimeout()); err != nil {
 			c.broke = true
 			return brokenBy{m.Owned, err}
 		}

@@ -99,7 +99,7 @@ func (r *Run) settle(ctx context.Context) (waited bool, _ error) {
 		return false, err
 	}
 	if len(rolling) > 0 {
-		return true, workload.AwaitAll(ctx, r.scene.Client, rolling, r.scene.Patience, func(string) {})
+		return true, workload.AwaitAll(ctx, r.scene.Client, rolling, r.scene.Patience)
 	}
 	// The clock's answer comes behind the watcher's lines so far.
 	if _, err := r.scene.Now(ctx); err != nil {

@@ -1,11 +1,9 @@
 package tune
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -120,13 +118,7 @@ func (s Setting) patch() (p patch) {
 }
 
 // JSON returns the setting as a patch for "kubectl patch".
-func (s Setting) JSON() string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s.patch()) // plain data
-	return strings.TrimSpace(text.String())
-}
+func (s Setting) JSON() string { return string(amend.PlainJSON(s.patch())) }
 
 // YAML returns the setting as the lines of a manifest.
 func (s Setting) YAML() string {

@@ -93,7 +93,7 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*Outcom
 		return nil, err
 	}
 	await := func(ctx context.Context) error {
-		return w.AwaitReady(ctx, client, runner.ReadyTimeout(installed), options.Say)
+		return w.AwaitReady(ctx, client, runner.ReadyTimeout(installed))
 	}
 	t := tuner{Options: options, Outcome: &Outcome{Workload: w, Extra: options.Extra, Via: installed.Via}, session: session}
 	if err := await(ctx); err != nil {
@@ -127,7 +127,7 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*Outcom
 	if err := errors.Join(err, t.stand.remove(cleanup)); err != nil {
 		return t.Outcome, err
 	}
-	return t.Outcome, w.AwaitStopped(ctx, client, runner.ReadyTimeout(installed), options.Say)
+	return t.Outcome, w.AwaitStopped(ctx, client, runner.ReadyTimeout(installed))
 }
 
 // compare runs the two sides in turn, so that a change in the host's load meets both.

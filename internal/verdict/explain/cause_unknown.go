@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
@@ -22,9 +23,21 @@ var unknown = cause{
 		if text += f.whereabouts(); f.is(silent) {
 			text += f.hostWords(f.began, f.end)
 		}
-		return text
+		return text + f.lintWords()
 	},
 	fix: func(*failure) []Remedy { return nil },
+}
+
+// lintWords is a sentence with lint's findings in the workload, as leads. It is empty if there are none.
+func (s *scene) lintWords() string {
+	var rules []string
+	for _, f := range s.Settings.Findings {
+		rules = append(rules, f.Rule)
+	}
+	if rules == nil || s.header.Cell.Spec.Workload == nil {
+		return ""
+	}
+	return fmt.Sprintf(`. In %s, "kubectl lab lint" finds %s, which the record does not tie to this`, s.place().To, strings.Join(rules, ", "))
 }
 
 // hostWords is a sentence about a host that was so short of CPU, at some time between two stamps, that anything may have been slow. It is empty if it was not.

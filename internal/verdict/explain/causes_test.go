@@ -189,6 +189,8 @@ func faultScenarios() []scenario {
 		{"an idle connection that the server closes", newStage("idle").kept(100, isClosed(1)), "server-closed-connection", ""},
 		{"a handler that hangs up", newStage("idle").fresh(100, "a", isCut(300)), "app-error", "without a whole answer"},
 		{"a reset out of the blue", newStage("idle").fresh(100, "a", isReset(3)), explain.Unknown, ""},
+		{"the same in a workload with a finding", newStage("idle").fresh(100, "a", isReset(3)).
+			set(func(h *record.Header) { h.Subject.Findings = []record.Finding{{Rule: "no-readiness"}} }), explain.Unknown, "finds no-readiness"},
 		{"an answer in another protocol", deletion().stops(7).fresh(100, "a", ending{lines.Error, "read: the answer does not follow the protocol", 1}), explain.Unknown, "protocol"},
 		{"a sidecar's 503 for a pod that has closed", deletion().stops(7).set(inMesh("sidecar")).
 			add(&lines.Hosts{Rules: lines.Rules{Head: at(400), Node: "one", Backends: []string{podIPs["b"] + ":8080"}}}).fresh(100, "", gets503), race, "until 400 ms"},
