@@ -268,7 +268,11 @@ func (o original) wrong(r *Result, left []byte) string {
 func TestAccidentsNeverTurnAVerdict(t *testing.T) {
 	all := originals(t)
 	var statuses [2][4]int
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	tried := []int{1798, 1898, 3084, 6803} // each of these needs a safeguard that no earlier seed does
+	for seed := range *seeds {
+		tried = append(tried, *firstSeed+seed)
+	}
+	for _, seed := range slices.Compact(slices.Sorted(slices.Values(tried))) {
 		o := all[seed%len(all)]
 		file, left, story := damage(rand.New(rand.NewPCG(uint64(seed), 17)), o.text)
 		name := fmt.Sprintf("seed %d (%s: %s)", seed, o.name, strings.Join(story, ", "))

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -27,7 +28,7 @@ var inspections = []struct {
 }{
 	{inspectNumbering, false}, {inspectRecovery, false}, {inspectFault, true}, {inspectEarlyEnd, true}, {inspectTraffic, false}, {inspectTarget, true},
 	{inspectRules, false}, {inspectSidecars, false}, {inspectLateness, true}, {inspectCoverage, false}, {inspectControlPlane, true},
-	{inspectWatch, true}, {inspectScaling, true},
+	{inspectWatch, true}, {inspectKeys, true}, {inspectScaling, true},
 }
 
 func weigh(s *Search, unrecovered bool) (void string, doubts []string) {
@@ -197,10 +198,25 @@ func inspectLateness(s *Search) finding {
 }
 
 func inspectWatch(s *Search) finding {
+	if p := s.header.Cell.Spec.Expect; (p.Kind == cell.Leaves || p.Kind == cell.Removal) && !s.header.Policy.Lenient && s.missesAListing() {
+		return finding{flaw: "the record lacks a change to the Service that every node followed"}
+	}
 	if first(all[*lines.WatchFailure](s), s.run.Start, func(l *lines.WatchFailure) bool { return l.T <= s.run.End }) != nil {
 		return finding{doubt: "a watch on the API server broke, so changes to pods and EndpointSlices may be stamped late"}
 	}
 	return finding{}
+}
+
+// missesAListing reports whether every node dropped a pod, although no EndpointSlice of the record did.
+// Lines that a source loses before its first in a record, or after its last, leave no gap in its numbers.
+func (s *Search) missesAListing() bool {
+	short := func(r history.Route) bool { return s.run.Within(r.Sure) && len(r.IPs) < len(s.run.Replicas) }
+	for _, router := range s.service.Routers {
+		if s.picksNearby(router) || !slices.ContainsFunc(router.Routes, short) {
+			return false
+		}
+	}
+	return len(s.service.Routers) > 0 && !slices.ContainsFunc(s.service.Listings, short)
 }
 
 // Warnings says where the evidence for a cell's verdict is thin, a sentence each.

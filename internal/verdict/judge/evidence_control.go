@@ -32,7 +32,7 @@ func (s *Search) findLags() (lags []lag) {
 	for _, node := range sortedKeys(s.service.Routers) {
 		router := s.service.Routers[node]
 		// A node that picks among nearby pods rightly stays with one that is stopping.
-		if atRest := router.During(s.run.Start, s.run.Start); node == s.run.Paused || len(atRest) == 0 || len(atRest[0].Pods) < len(s.run.Replicas) {
+		if node == s.run.Paused || s.picksNearby(router) {
 			continue
 		}
 		for _, pod := range s.run.Subject.Pods {
@@ -48,6 +48,12 @@ func (s *Search) findLags() (lags []lag) {
 	}
 	slices.SortStableFunc(lags, func(a, b lag) int { return cmp.Compare(b.To-b.left, a.To-a.left) })
 	return lags
+}
+
+// picksNearby reports whether a node was not seen to route to every replica at rest.
+func (s *Search) picksNearby(router *history.Router) bool {
+	atRest := router.During(s.run.Start, s.run.Start)
+	return len(atRest) == 0 || len(atRest[0].Pods) < len(s.run.Replicas)
 }
 
 // allowedLag is the longest that the laws give a change to reach a node. A workload must outlast that much.

@@ -54,6 +54,13 @@ func keysKind() kind {
 	}
 }
 
+func inspectKeys(s *Search) finding {
+	if s.header.Cell.Spec.Expect.Kind == cell.Keys && len(all[*lines.Keys](s)) == 0 { // nothing was seen, so nothing can fail
+		return finding{flaw: "the record has no count of the cache's keys"}
+	}
+	return finding{}
+}
+
 func checkKeys(t *trial, p *cell.Prediction) error {
 	cache := t.facts.Cache
 	if cache == nil || cache.Keys == 0 {

@@ -101,6 +101,5 @@ func TestKeys(t *testing.T) {
 		{"a third, and misses are no failures", loses(100), "agrees 100", "", `"hits":1,"misses":2,"keys":300,"lost":100,"held":{"b":200}`},
 		{"too many", loses(128), "disagrees 128", "lost 128 of its 300 keys", ""},
 		{"too few", loses(72), "disagrees 72", "not 73 to 127 keys", ""},
-		{"no count", func(*scene) {}, "disagrees", "its keys were not counted", ""},
 	})
 }

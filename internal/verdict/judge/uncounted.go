@@ -120,7 +120,9 @@ func (a *Assessment) weighLosses(s *Search) {
 	}
 	// The failures prove nothing of the fault if the lab broke down, if they began without it, or if their window rests on lost lines.
 	early := s.run.Acts.Fault == nil || len(s.failures) > 0 && s.failures[0].T < *s.run.Acts.Fault
-	if s.run.Void != nil && !a.Cut || early || cmp.Or(innerOf(p), p).Kind != cell.None {
+	// A full host that starves the clients starves the workload too. And there, lost lines may be those that would have excused them.
+	excusable := (len(s.run.Gaps) > 0 || inspectLateness(s).flaw != "") && s.hostWasFull(s.run.Start, s.run.End)
+	if s.run.Void != nil && !a.Cut || early || excusable || cmp.Or(innerOf(p), p).Kind != cell.None {
 		a.losses = losses{doubtful: a.losses.sure + a.losses.doubtful}
 	}
 }
