@@ -21,6 +21,7 @@ func TestRecordsThatOnceGotAWrongVerdict(t *testing.T) {
 		"cut-in-failing-run": {1, "71 failed in run 4", "HOLDS"},
 		"outcome-status-503": {1, "4 failed in run 1", "HOLDS"},
 		"hog-false-fail":     {3, "control plane was starved of CPU", "restart"},
+		"starved-server":     {3, "clients were starved of CPU", "FAILS"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := "../../verdict/analysis/testdata/" + name + ".jsonl.zst"
