@@ -60,6 +60,7 @@ func (s *stage) inheritSystem(ctx context.Context, earlier *stage) (err error) {
 }
 
 func sameRequests(a, b wire.Traffic) bool {
-	a.Behind, a.GRPC = b.Behind, b.GRPC // one is for held requests, and the other follows from the rest
+	// Behind is for held requests, GRPC follows from the rest, and the seed only orders the requests.
+	a.Behind, a.GRPC, a.Seed = b.Behind, b.GRPC, b.Seed
 	return reflect.DeepEqual(a, b)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -65,7 +66,7 @@ func killedStreams(run *record.Run, signalsSeen bool) (failures []*lines.Request
 		return func(line lines.Line) bool {
 			switch line := line.(type) {
 			case *lines.Signal:
-				return line.Signal == "SIGKILL" && line.T <= end && end <= line.T+killReaches
+				return history.Kills(line) && line.T <= end && end <= line.T+killReaches
 			case *lines.Pod:
 				return !signalsSeen && end <= line.T && line.T <= end+killReported && slices.ContainsFunc(line.Containers, lines.Container.Killed)
 			}

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -86,29 +85,46 @@ func deploySystem(t *testing.T, name, first string, tiers ...tier) *system {
 
 func (s *system) fault(t *testing.T, command string) measurement {
 	t.Helper()
-	return fault(t, slices.Insert(strings.Fields(command), 1, "-n", s.namespace, "--via", "svc/"+s.tiers[0].name, "--runs", "1", "--rate", "5", "--max-failures", "0")...)
+	return fault(t, slices.Insert(strings.Fields(command), 1, "-n", s.namespace, "--via", "svc/"+s.tiers[0].name, "--runs", "1", "--rate", "15", "--max-failures", "0")...)
 }
 
 func (s *system) index(ref string) int {
 	return slices.IndexFunc(s.tiers, func(w tier) bool { return "deploy/"+w.name == ref })
 }
 
-// brokenHops returns the deepest hop that broke by the tiers' own logs since the last call, by the client's address.
-func (s *system) brokenHops(t *testing.T) map[string]explain.Hop {
+// fate is a line of the tiers' own log.
+type fate struct {
+	ID, Tier, Broke string
+	At              float64
+}
+
+// breaks returns the calls that have broken since it was last called, by the client's address.
+func (s *system) breaks(t *testing.T) map[string][]fate {
 	t.Helper()
 	log := kubectl(t, "", "logs", "-n", s.namespace, "fates")
-	broken := map[string]explain.Hop{}
+	breaks := map[string][]fate{}
 	for line := range strings.Lines(log[s.read:]) {
-		var fate struct{ ID, Tier, Broke string }
-		if err := json.Unmarshal([]byte(line), &fate); err != nil {
+		var f fate
+		if err := json.Unmarshal([]byte(line), &f); err != nil {
 			t.Fatal(err)
 		}
-		if hop := (explain.Hop{From: "deploy/" + fate.Tier, To: "deploy/" + fate.Broke}); fate.Broke != "" && s.index(hop.To) > s.index(broken[fate.ID].To) {
-			broken[fate.ID] = hop
+		if f.Broke != "" {
+			breaks[f.ID] = append(breaks[f.ID], f)
 		}
 	}
 	s.read = len(log)
-	return broken
+	return breaks
+}
+
+// deepest returns the deepest hop that broke while a request was in flight.
+func (s *system) deepest(request *lines.Request, breaks []fate) explain.Hop {
+	hop := explain.Hop{From: explain.Clients, To: "deploy/" + s.tiers[0].name}
+	for _, f := range breaks {
+		if request.T <= f.At && f.At <= request.T+request.Duration && s.index("deploy/"+f.Broke) > s.index(hop.To) {
+			hop = explain.Hop{From: "deploy/" + f.Tier, To: "deploy/" + f.Broke}
+		}
+	}
+	return hop
 }
 
 // score counts failed requests. The rest have no hop or no workload.
@@ -117,20 +133,21 @@ type score struct{ failed, right, wrong int }
 // attribute compares the lab's hop and workload for each failed request with the truth.
 func (s *system) attribute(t *testing.T, m measurement, total *score) {
 	t.Helper()
-	broken, seen := s.brokenHops(t), map[string]int{}
+	breaks, seen := s.breaks(t), map[string]int{}
 	if len(m.Runs) != 1 {
 		t.Fatalf("no run counts: %s", m.Verdict.Why)
 	}
 	run := history.New(m.Header, m.Runs[0])
 	for request, cause := range explain.All(run) {
 		client := run.Clients[slices.IndexFunc(run.Clients, func(c record.Replica) bool { return c.Pod == request.Client })]
-		truth := cmp.Or(broken[fmt.Sprint(client.IP, ":", request.LocalPort)], explain.Hop{From: explain.Clients, To: "deploy/" + s.tiers[0].name})
+		truth := s.deepest(request, breaks[fmt.Sprint(client.IP, ":", request.LocalPort)])
 		if truth.From == explain.Clients && request.Outcome == lines.Outcome("status-500") {
 			t.Fatalf("the tiers' log lacks the request from port %d of %s", request.LocalPort, client.Pod)
 		}
 		// No tier sleeps or drains, so the callee needs a change. If it has one pod, or its caller keeps connections or addresses, so does the caller.
+		// Only the caller can hide a crash.
 		callee, verdict := s.tiers[s.index(truth.To)], "right"
-		callerToo := truth.From != explain.Clients && (callee.replicas == 1 || callee.headless || strings.Contains(s.tiers[s.index(truth.From)].flags, "-keep"))
+		callerToo := truth.From != explain.Clients && (m.Header.Cell.Spec.Fault.Kind == "crash" || callee.replicas == 1 || callee.headless || strings.Contains(s.tiers[s.index(truth.From)].flags, "-keep"))
 		switch total.failed++; {
 		case cause.Hop == truth && (cause.Workload == truth.To || cause.Workload == truth.From && callerToo):
 			total.right++

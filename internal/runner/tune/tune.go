@@ -18,6 +18,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
@@ -245,7 +246,7 @@ func killedWhileStopping(run *record.Run, container string) bool {
 		case signal.Container != container:
 		case signal.Signal != "SIGKILL":
 			heeded[signal.Pod] = !signal.Ignored
-		case heeded[signal.Pod]:
+		case heeded[signal.Pod] && history.Kills(signal):
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
@@ -139,7 +140,7 @@ var dependencyAway = cause{
 	fix: func(f *failure) []Remedy {
 		long := ""
 		if away := f.away(); happened(away.To) {
-			long = " for " + length(away.To-away.From) + " or more"
+			long = " for " + length(1000*math.Ceil((away.To-away.From)/1000)) + " or more"
 		}
 		return []Remedy{f.forCaller(fmt.Sprintf("retry the calls to %s%s, on new connections, or serve without it. "+
 			"Or run %[1]s with replication and failover: a plain second replica would split its data", f.Settings.Workload, long))}

@@ -200,7 +200,11 @@ func (f *failure) along(l lead) *failure {
 	g.began, g.end, g.snug = call.T, min(call.End(), f.end), l.misfit < snug
 	g.call, g.kept, g.dialed = call, call.Reused, !call.Reused
 	g.Outcome, g.symptom = f.origin.Outcome, answered
+	routed := call.Backend != "" || l.Direct
 	switch {
+	case l.sign == wasSlow && !call.Reused && g.from.Empty.During(call.T, call.T) != nil:
+		// Its first SYN had nowhere to go. Any pod that the line names was picked for a later one.
+		g.Outcome, g.symptom, g.unconnected, g.pod, routed = lines.StillOpen, silent, true, nil, false
 	case l.sign == wasSlow:
 		g.Outcome, g.symptom = lines.StillOpen, silent
 		g.unconnected = call.Broke() && !call.Reused && !call.Taken && !call.Lookup
@@ -219,7 +223,7 @@ func (f *failure) along(l lead) *failure {
 	if g.connected = g.began; g.unconnected && !g.is(silent) {
 		g.connected = g.end
 	}
-	if g.dialed && (call.Backend != "" || l.Direct) {
+	if g.dialed && routed {
 		g.chosen = call.T
 	}
 	if l.Within {

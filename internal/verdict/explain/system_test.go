@@ -44,6 +44,7 @@ func placedScenarios() []placed {
 	}
 	stale := func() tiers { return apiLeaves(3000).headless().adds("api-2 api-3") }
 	idle := func(call *lines.Call) { call.Reused, call.Idle = true, 3000 }
+	folded := func(call *lines.Call) { call.More, call.Last = 1, 80.2 }
 	elsewhere := func(call *lines.Call) { call.To, call.Backend = "192.0.2.1:4317", "" }
 	frontStops := sound().calls(-50, 60, "a", "api-1", lines.Abandoned)
 	frontStops.leaves().stops(7).fresh(-51, "a", isReset(61))
@@ -64,6 +65,10 @@ func placedScenarios() []placed {
 		{"a store that has closed", storeLeaves().calls(120, 0.1, "api-1", "db-0", lines.Refused).passes(100, "api-1", lines.OK, slow500), "dependency-away", toStore, "deploy/api", "split its data"},
 		{"a store with no endpoint", storeLeaves().calls(920, 0.1, "api-1", "db", lines.Refused).passes(900, "api-1", lines.OK, slow500), "dependency-away", toStore, "deploy/api", ""},
 		{"a store whose refusals are held back", storeLeaves().calls(920, 1000, "api-1", "db", lines.StillOpen).passes(900, "api-1", lines.OK, taking(525, gets500)), "dependency-away", toStore, "deploy/api", ""},
+		{"a pod that is there only for the second SYN", tiers{warming(lines.OK, answers).removes("api-1", 7, "").calls(920, 1020, "a", "api-3", lines.Connected).fresh(900, "a", taking(1025, gets500))},
+			"no-ready-endpoint", toAPI, "deploy/api", "had no backend"},
+		{"a call that shares its line with the one before", tiers{storeLeaves().calls(120, 0.1, "api-1", "db-0", lines.Refused).
+			calls(20, 104.8, "a", "api-1", lines.OK, reused, folded).fresh(100, "a", slow500)}, "dependency-away", toStore, "deploy/api", ""},
 		{"a store whose name does not resolve", storeIsBack().calls(5000, 1, "api-1", "db-0", lines.OK).passes(900, "api-1", lines.OK, gets500), "dependency-away", toStore, "deploy/api", "made no call"},
 		{"a caller that never reconnects", storeIsBack().passes(9000, "api-1", lines.OK, gets500), "never-reconnected", toStore, "deploy/api", "No timeout helps"},
 		{"one that does", storeIsBack().calls(9500, 1, "api-1", "db-0", lines.OK).passes(9000, "api-1", lines.OK, gets500), "app-error", toAPI, "deploy/api", ""},

@@ -117,6 +117,12 @@ func (h *History) readExchanges() map[*Pod][]*Exchange {
 		case *lines.Call:
 			if e, call := b.place(line); e != nil {
 				e.Calls = append(e.Calls, call)
+				// Calls that share a line may have been made for different requests. The line tells when the last began.
+				if line.More > 0 && line.Last > 0 {
+					last := *line
+					last.T, last.Duration, last.Reused, last.More, last.Last = line.T+line.Last, line.Duration-line.Last, true, 0, 0
+					e.Calls = append(e.Calls, Call{&last, call.Callee})
+				}
 			}
 		case *lines.Hangup:
 			if !line.ByCallee {

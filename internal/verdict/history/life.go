@@ -61,15 +61,19 @@ const (
 
 // signalKind is the one definition of a stop signal. An image may name any as its
 // STOPSIGNAL, so it is any but those that kill, freeze or thaw, or that a process gets as it works.
-func signalKind(name string) What {
-	switch name {
+func signalKind(signal *lines.Signal) What {
+	switch signal.Signal {
 	case "SIGKILL":
-		return Killed
+		return either(Kills(signal), Killed, Nudged)
 	case "SIGSTOP", "SIGCONT", "SIGCHLD", "SIGURG", "SIGPIPE":
 		return Nudged
 	}
 	return Stopped
 }
+
+// Kills reports whether a signal cut its process short. When a PID 1 with threads exits by itself,
+// the kernel sends them SIGKILL too, and discards it.
+func Kills(signal *lines.Signal) bool { return signal.Signal == "SIGKILL" && !signal.Ignored }
 
 // Serving reports whether an event is of the pod as a whole, or of the container that serves its port.
 func (p *Pod) Serving(e Event) bool {
@@ -138,7 +142,7 @@ func (h *History) noteLife(line lines.Line) {
 		}
 		note(Event{What: what, By: Kernel, Port: line.Port, Address: line.Address})
 	case *lines.Signal:
-		note(Event{What: signalKind(line.Signal), By: Kernel, Process: line.Container, Signal: line.Signal, Ignored: line.Ignored})
+		note(Event{What: signalKind(line), By: Kernel, Process: line.Container, Signal: line.Signal, Ignored: line.Ignored})
 	case *lines.Exit:
 		note(Event{What: Exited, By: Kernel, Process: line.Container})
 	case *lines.Transition:

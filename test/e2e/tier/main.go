@@ -1,3 +1,5 @@
+//go:build unix
+
 // Command tier is one tier of a user's system, for the cluster tests. It calls the next tiers in turn, and logs each
 // request's true fate, against which the lab's attribution is checked. It dies of SIGTERM at once, and never retries.
 //
@@ -17,6 +19,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const logPort = "5140"
@@ -29,6 +33,8 @@ type fate struct {
 	// Broke is the callee that gave no answer, if any. Kept says that the call went over a kept connection.
 	Broke, Error string
 	Kept         bool
+	// At is when the tier was done with the request, in milliseconds on the lab's clock.
+	At float64
 }
 
 var (
@@ -88,6 +94,9 @@ func (f *fate) write() {
 	if collector == "" {
 		return
 	}
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+	f.At = float64(now.Nano()) / 1e6
 	if conn, err := net.Dial("udp", net.JoinHostPort(collector, logPort)); err == nil {
 		_ = json.NewEncoder(conn).Encode(f)
 		_ = conn.Close()
