@@ -1,8 +1,3 @@
-// Package predict derives what a fault will do from a cell's settings.
-//
-// Each law is a pure function of the cell and a few facts about the cluster.
-// Its prediction says in Why how it was reached, with the numbers. Where no law
-// applies, the prediction is "measured" and says why not.
 package predict
 
 import (

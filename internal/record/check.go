@@ -80,6 +80,11 @@ func (c *Check) Accepts(w Owned) bool {
 	return c.This.Hits(w) && slices.ContainsFunc(c.Members, func(m Member) bool { return m.Owned == w && slices.Contains(m.Accepts, c.This.Event) })
 }
 
+// TestsAlone reports whether this record is of a drain, and the plan also stops a workload's pods with nothing else stopping.
+func (c *Check) TestsAlone(w Owned) bool {
+	return c.This.Event == Drained && slices.ContainsFunc(c.Plan, func(d Disruption) bool { return d.Owned == w && d.Skipped == "" })
+}
+
 // Name is a workload's as the check's user knows it: with its namespace only if that is another.
 func (c *Check) Name(w Owned) string {
 	if w.Namespace == "" || w.Namespace == c.Namespace {

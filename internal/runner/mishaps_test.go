@@ -66,7 +66,11 @@ var failedRequest = regexp.MustCompile(`"o":"(refused|503)"`)
 func TestABrokenLabNeverGivesAFalseVerdict(t *testing.T) {
 	conducts := []conduct{sound, lossy, sound, lossyOnce, neverReady, sound, staysBroken}
 	counts := map[string]int{}
+	tried := []uint64{1759, 6508} // a watcher that goes deaf while a pod stops
 	for seed := range *seeds {
+		tried = append(tried, seed)
+	}
+	for _, seed := range slices.Compact(slices.Sorted(slices.Values(tried))) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				truth := conducts[seed%uint64(len(conducts))]

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
@@ -237,7 +238,7 @@ func (t *trial) observe(ctx context.Context) (err error) {
 		switch {
 		case missing == "":
 			return nil
-		case restErr != nil && !t.noteUnrecovered(restErr):
+		case restErr != nil && !t.noteUnrecovered(ctx, restErr):
 			return fmt.Errorf(`the cluster did not come to rest: %s: see "kubectl lab doctor"`, missing)
 		case restErr != nil:
 			return nil
@@ -256,7 +257,7 @@ func (t *trial) stuckIn(err error) (stuck bool) {
 
 // closeStuck ends a run whose fault gave up on the workload. Its error stands unless the workload is to blame.
 func (t *trial) closeStuck(ctx context.Context, gaveUp error) error {
-	if err := t.outlastWindows(ctx); err != nil || !t.noteUnrecovered(errNoRest) {
+	if err := t.outlastWindows(ctx); err != nil || !t.noteUnrecovered(ctx, errNoRest) {
 		return cmp.Or(err, gaveUp)
 	}
 	t.report(gaveUp.Error()) // it may quote the workload, so it is not for the record
@@ -264,9 +265,17 @@ func (t *trial) closeStuck(ctx context.Context, gaveUp error) error {
 }
 
 // noteUnrecovered reports whether the workload is to blame for the lack of rest, and notes it in the closing if so.
-func (t *trial) noteUnrecovered(restErr error) bool {
+func (t *trial) noteUnrecovered(ctx context.Context, restErr error) bool {
+	r := t.restAfter()
+	// A watch can hang, so the API server must agree that some pod is amiss.
+	amiss := slices.ContainsFunc(append([]*workload.Workload{r.workload}, r.members...), func(w *workload.Workload) bool {
+		atRest, err := w.AtRest(ctx, t.session.cluster.Client)
+		return !atRest && err == nil
+	})
 	t.feed.view.Read(func(state *observed.State) {
-		t.closing.Unrecovered = t.restAfter().unrecovered(state, *cmp.Or(t.closing.Acts.Fault, &t.opening.Start))
+		if amiss || slices.ContainsFunc(r.clients, func(node string) bool { return state.Clients[node].Failing() }) {
+			t.closing.Unrecovered = r.unrecovered(state, *cmp.Or(t.closing.Acts.Fault, &t.opening.Start))
+		}
 	})
 	if t.closing.Unrecovered != nil {
 		t.closing.Notes = append(t.closing.Notes, restErr.Error())

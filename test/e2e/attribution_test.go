@@ -172,6 +172,16 @@ func TestTheGateFailsAnInnerTierThatDoesNotDrain(t *testing.T) {
 	wantText(t, m.Verdict.Why, "a request in flight on pod api-", "was cut")
 }
 
+func TestARequestIsFollowedIntoAnotherNamespace(t *testing.T) {
+	slow(t)
+	deploySystem(t, "tiers-back", "", tier{name: "api", replicas: 2})
+	s := deploySystem(t, "tiers-fore", "", tier{name: "front", replicas: 1, calls: []string{"api.tiers-back"}})
+	m := s.fault(t, "exec --busy-proxy -- kubectl rollout restart deploy/api -n tiers-back")
+	if cause := wantBroken(t, m, "deploy/front", "deploy/api"); cause.Workload != "deploy/api" || cause.Namespace != "tiers-back" {
+		t.Errorf("the change belongs to %s in %s", cause.Workload, cause.Namespace)
+	}
+}
+
 func TestAttributionAgreesWithTheApps(t *testing.T) {
 	slow(t)
 	for name, c := range map[string]struct {

@@ -77,7 +77,7 @@ func TestEachSourceOfRequestsReachesTheSystem(t *testing.T) {
 		"login":     {[]string{"--requests", file("login.http")}, []string{"create an order"}},
 		"HAR":       {[]string{"--requests", file("orders.har"), "-H", token}, []string{"GET /api/orders", "POST /api/orders"}},
 		"OpenAPI":   {[]string{"--requests", file("openapi.yaml"), "-H", token, "--include-request", "createOrder"}, []string{"createOrder", "listOrders"}},
-		"body file": {[]string{"--method", "POST", "--path", "/api/orders", "-H", token, "-H", "Content-Type: application/json", "--body-file", file("order.json")}, nil},
+		"body file": {[]string{"--method", "POST", "--path", "/api/orders", "-H", token, "-H", "Content-Type: application/json", "--body-file", file("order.json")}, []string{"POST /api/orders"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := fault(t, slices.Concat([]string{"pod-deletion", "deploy/front", "-n", namespace, "--rate", "5", "--runs", "1"}, c.args)...)

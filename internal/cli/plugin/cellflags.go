@@ -12,8 +12,8 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/yamlfile"
 )
 
-// flagGroup is the annotation that says under which heading a flag's help stands.
-const flagGroup = "kubectl-lab/group"
+// FlagGroup is the annotation that says under which heading a flag's help stands.
+const FlagGroup = "kubectl-lab/group"
 
 // The headings of flags, in the order of the help text.
 const (
@@ -29,7 +29,7 @@ func grouped(flags *pflag.FlagSet, heading string, bind func(*pflag.FlagSet)) {
 	group.SortFlags = false
 	bind(group)
 	group.VisitAll(func(flag *pflag.Flag) {
-		flag.Annotations = map[string][]string{flagGroup: {heading}}
+		flag.Annotations = map[string][]string{FlagGroup: {heading}}
 		if flag.Value.Type() == "string" {
 			flag.Value = &lastWins{Value: flag.Value}
 		}
@@ -38,7 +38,7 @@ func grouped(flags *pflag.FlagSet, heading string, bind func(*pflag.FlagSet)) {
 }
 
 func groupOf(flag *pflag.Flag) string {
-	if heading := flag.Annotations[flagGroup]; len(heading) > 0 {
+	if heading := flag.Annotations[FlagGroup]; len(heading) > 0 {
 		return heading[0]
 	}
 	return ""

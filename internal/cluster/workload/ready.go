@@ -73,6 +73,16 @@ func (c *Controller) AwaitStopped(ctx context.Context, client kubernetes.Interfa
 	})
 }
 
+// AtRest reports whether the controller has rolled out, and has no pod that is stopping or not ready.
+func (c *Controller) AtRest(ctx context.Context, client kubernetes.Interface) (bool, error) {
+	now, err := c.Read(ctx, client)
+	if err != nil || !now.Settled {
+		return false, err
+	}
+	pods, err := c.Pods(ctx, client)
+	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || !kube.PodReady(&pod) }), err
+}
+
 func unreadyOf(ctx context.Context, client kubernetes.Interface, controllers []*Controller) ([]*Controller, error) {
 	var unready []*Controller
 	for _, c := range controllers {

@@ -94,7 +94,7 @@ func (r *Result) untested() string {
 		switch {
 		case !run.Counted() && run.inFlight.dropped != "":
 			return "in a run that is not counted " + run.inFlight.dropped
-		case run.Counted() && r.stopsPods() && (run.inFlight.untested != "" || !run.inFlight.finished && run.inFlight.unheld == nil):
+		case run.Counted() && r.stopsPods() && (run.inFlight.untested != "" || !run.inFlight.finished && !run.inFlight.leftOver && run.inFlight.unheld == nil):
 			return fmt.Sprintf("in run %d %s", run.Number, cmp.Or(run.inFlight.untested, "no request in flight was tested. Only those of your own workload are."))
 		}
 	}

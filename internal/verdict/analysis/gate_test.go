@@ -113,6 +113,27 @@ func TestTheGateClosesWhatAPlainPassLeavesOpen(t *testing.T) {
 	}
 }
 
+func TestAChecksDrainLeavesWhatItCannotTestToTheRestart(t *testing.T) {
+	for _, c := range []struct {
+		held    lines.HeldResult
+		skipped string
+		status  int
+	}{
+		{lines.HeldNotTested, "", StatusOK},
+		{lines.HeldNotTested, "--only leaves it out", StatusInconclusive},
+		{lines.HeldCut, "", StatusFails},
+	} {
+		g, db := newGated(), record.Owned{Namespace: "data", Workload: "sts/db"}
+		g.stopAnother(false)
+		g.see(&lines.Held{Pod: "db-0", Result: c.held})
+		drain := record.Disruption{Event: record.Drained, Node: "worker", Evicts: []record.Owned{db}}
+		g.header.Check = &record.Check{This: drain, Plan: []record.Disruption{drain, {Event: record.Restart, Owned: db, Skipped: c.skipped}}}
+		if r := g.result(t); r.Status() != c.status {
+			t.Errorf("%+v: got status %d: %s", c, r.Status(), r.Verdict.Why)
+		}
+	}
+}
+
 func TestOneCellTestsTheWorkInFlightForAll(t *testing.T) {
 	other := newGated()
 	other.header.Cell.Spec.Fault.Kind = "latency"

@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
 // inFlight is what a run shows of the work on its stopping pods. Each text ends a sentence about the first such pod.
 type inFlight struct {
-	finished          bool
-	dropped, untested string
+	// leftOver says that another disruption of the same check will show what this one could not.
+	finished, leftOver bool
+	dropped, untested  string
 	// unheld names the pods of which only the exit could be checked.
 	unheld []string
 }
@@ -34,6 +36,9 @@ func inFlightOf(run *history.History) (found inFlight) {
 			found.unheld = append(found.unheld, pod)
 		case run.Header.Subject.Streams: // the run's evidence shows that one ended
 			found.finished = true
+		// In a drain, a held request may need a callee that is away.
+		case (p.Held == nil || p.Held.Result == lines.HeldNotTested) && testedAlone(run, p):
+			found.leftOver = true
 		case p.Held == nil:
 			found.untested = cmp.Or(found.untested, fmt.Sprintf("no request was held on pod %s.", pod))
 		case p.Held.Result == lines.HeldCut:
@@ -51,6 +56,11 @@ func inFlightOf(run *history.History) (found inFlight) {
 		}
 	}
 	return found
+}
+
+func testedAlone(run *history.History, p *history.Pod) bool {
+	check := run.Header.Check
+	return check != nil && p.Workload != nil && check.TestsAlone(record.Owned{Namespace: p.Workload.Settings.Namespace, Workload: p.Workload.Settings.Workload})
 }
 
 // stoppedIn reports whether a pod that served when the run began, in any workload of the system, was deleted during it.
