@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -64,6 +65,7 @@ func daemon(source string, run func(context.Context, *wire.Server, *wire.Log) er
 }
 
 func runAgent(ctx context.Context, orders *wire.Server, log *wire.Log) error {
+	debug.SetGCPercent(400) // its heap is small, and turns over with every line
 	node := os.Getenv(wire.NodeEnv)
 	undoAll, err := inject.Register(ctx, orders, log, node)
 	if err != nil {

@@ -22,9 +22,6 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// eventBuffer holds some seconds of a busy node's new connections.
-const eventBuffer = 16 << 20
-
 // Follower emits the lines about one Service's connections.
 type Follower struct {
 	node    string
@@ -71,14 +68,11 @@ func (f *Follower) SetBackends(backends []string) {
 
 // Start follows the connections that begin from now on, until ctx ends.
 func (f *Follower) Start(ctx context.Context) error {
-	events, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
+	events, err := subscribe(f.service.Addr())
 	if err != nil {
 		return err
 	}
 	context.AfterFunc(ctx, func() { _ = events.Close() })
-	if err := errors.Join(events.SetReadBuffer(eventBuffer), events.JoinGroup(unix.NFNLGRP_CONNTRACK_NEW)); err != nil {
-		return fmt.Errorf("subscribe to conntrack: %w", err)
-	}
 	table, err := conntrack.Dial(nil)
 	if err != nil {
 		return err

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ti-mo/conntrack"
+
 	"github.com/kubectl-lab/kubectl-lab/image/internal/nodetest"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
@@ -93,6 +95,23 @@ func TestEveryConnectionHasABackendEvenIfItFails(t *testing.T) {
 	want := []string{"worker", client(1000), serving, "worker", client(2000), refusing, "worker", client(3000), silent}
 	if !slices.Equal(said, want) {
 		t.Errorf("got %v, want %v", said, want)
+	}
+}
+
+func TestTheKernelTellsOnlyOfTheServicesAddress(t *testing.T) {
+	f, _, _ := start(t)
+	events, err := subscribe(f.service.Addr())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer events.Close()
+	dial(t, 2001, netip.AddrPortFrom(f.service.Addr().Next(), 80))
+	dial(t, 2002, f.service)
+	_ = events.SetReadDeadline(time.Now().Add(time.Minute))
+	messages, err := events.Receive()
+	var first conntrack.Event
+	if err != nil || first.Unmarshal(messages[0]) != nil || !isFor(f.service, *first.Flow) {
+		t.Errorf("the first event is %+v (%v)", first.Flow, err)
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -56,7 +58,10 @@ func main() {
 		}
 		log.Fatal(err)
 	}
-	client := &http.Client{Timeout: *timeout, Transport: &http.Transport{DisableKeepAlives: !*keep, MaxIdleConnsPerHost: 32}}
+	// Ten of these must share two cores with a cluster.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(800)
+	client := &http.Client{Timeout: *timeout, Transport: &http.Transport{DisableKeepAlives: !*keep, DisableCompression: true, MaxIdleConnsPerHost: 256}}
 	log.Fatal(http.ListenAndServe(*listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f := fate{ID: cmp.Or(r.Header.Get("X-Request-Id"), r.RemoteAddr), Tier: *name}
 		time.Sleep(*work)
