@@ -64,6 +64,7 @@ type Signal struct {
 	UID    string `json:"uid,omitempty"` // the pod's
 	Signal string `json:"signal"`        // such as SIGTERM
 	// Ignored says that the kernel discarded it, as it does when PID 1 has no handler.
+	// It also marks a SIGTERM that the process raised again, to get the default action.
 	Ignored bool `json:"ignored,omitempty"`
 }
 

@@ -179,6 +179,10 @@ func TestAProcessExitsOnceWithItsLastThread(t *testing.T) {
 	if signal := nodetest.All[*lines.Signal](&n.got)[0]; signal.Signal != "SIGTERM" || signal.Ignored {
 		t.Errorf("got %+v, want a delivered SIGTERM", signal)
 	}
+	// Go's runtime catches it, and raises it again.
+	if signal := nodetest.All[*lines.Signal](&n.got)[1]; signal.Pod != "shop" || signal.Signal != "SIGTERM" || !signal.Ignored {
+		t.Errorf("got %+v, want the SIGTERM again", signal)
+	}
 }
 
 func TestAnEndedProcessIsNotFollowed(t *testing.T) {

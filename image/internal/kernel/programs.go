@@ -41,13 +41,15 @@ func onSignal(a *assembler) {
 	for _, signal := range routineSignals {
 		a.add(asm.JEq.Imm(spare, int32(signal), done))
 	}
-	// A runtime signals its own threads. SIGKILL ends them all, whichever it is sent to.
-	a.argument(walker, 3, asm.Word)
-	a.add(asm.JEq.Imm(spare, int32(unix.SIGKILL), "wanted"), asm.JEq.Imm(walker, 0, done))
-	a.label("wanted")
 	a.store(atSignal, spare, asm.Word)
-	a.argument(spare, 4, asm.Word)
-	a.store(atResult, spare, asm.Word)
+	// A runtime signals its own threads. SIGKILL ends them all, whichever it is sent to. With SIGTERM
+	// a runtime such as Node.js asks for the default action, which the kernel denies to a PID 1.
+	a.argument(walker, 3, asm.Word)
+	a.argument(subject, 4, asm.Word)
+	a.add(asm.JNE.Imm(walker, 0, "wanted"), asm.JEq.Imm(spare, int32(unix.SIGKILL), "wanted"), asm.JNE.Imm(spare, int32(unix.SIGTERM), done))
+	a.add(asm.Mov.Imm(subject, signalIgnored))
+	a.label("wanted")
+	a.store(atResult, subject, asm.Word)
 	a.argument(subject, 2, asm.DWord)
 	a.findPID()
 	a.requireIn(a.processes, atPID)

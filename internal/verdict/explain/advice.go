@@ -211,22 +211,28 @@ func (s *scene) stoppedByHook(p *pod) bool {
 	return p.Unreachable() < p.Signalled() || p.App.Signal != "SIGTERM"
 }
 
-// drain says how to make a pod's server finish its requests when it is told to stop.
-func (s *scene) drain(p *pod) []Remedy {
-	server, signal := s.serving().Server, p.App.Signal
-	if p.App.Ignored {
-		return []Remedy{s.remedy(InApp, "handle "+signal+" in the container's first process (a shell must exec the server), and finish the requests in flight", server.Unsignalled())}
+// drain says how to make the server in one of a pod's containers finish its requests when it is told to stop.
+func (s *scene) drain(p *pod, c *container) []Remedy {
+	settings, name := s.serving(), "the server"
+	if c != p.App {
+		settings, name = s.settings(c.Name), "container "+c.Name
 	}
-	if wanted := server.DrainsAt(); wanted != "" && signal != "" && wanted != signal {
-		stop := s.remedy(GracefulStop, fmt.Sprintf("stop the server with %s and wait for it, from the preStop hook after its sleep", wanted), server.Draining(signal))
-		stop.Signal = wanted
-		return []Remedy{stop}
+	var r Remedy
+	switch server, wanted := settings.Server, settings.Server.DrainsAt(); {
+	case c.Ignored:
+		r = s.remedy(InApp, "handle "+c.Signal+" in the container's first process (a shell must exec the server), and finish the requests in flight", server.Unsignalled())
+	case wanted != "" && c.Signal != "" && wanted != c.Signal:
+		r = s.remedy(GracefulStop, fmt.Sprintf("stop %s with %s and wait for it, from the preStop hook after its sleep", name, wanted), server.Draining(c.Signal))
+		r.Signal = wanted
+	default:
+		text := fmt.Sprintf("make %s finish its requests on %s", name, cmp.Or(c.Signal, "the stop signal"))
+		if wanted == "" && (c.Signal == "" || c.Signal == "SIGTERM") {
+			text += ", or give the image the STOPSIGNAL on which it does (SIGQUIT for nginx, SIGUSR1 for HAProxy)"
+		}
+		r = s.remedy(InApp, text, server.Draining(c.Signal))
 	}
-	text := "make the server finish its requests on " + cmp.Or(signal, "the stop signal")
-	if server.DrainsAt() == "" && (signal == "" || signal == "SIGTERM") {
-		text += ", or give the image the STOPSIGNAL on which it does (SIGQUIT for nginx, SIGUSR1 for HAProxy)"
-	}
-	return []Remedy{s.remedy(InApp, text, server.Draining(signal))}
+	r.Container = cmp.Or(settings.Name, r.Container)
+	return []Remedy{r}
 }
 
 // longerGrace doubles the time that the grace period leaves after the hook's sleep.

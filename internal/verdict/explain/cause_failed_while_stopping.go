@@ -30,7 +30,7 @@ var failedWhileStopping = cause{
 	},
 	fix: func(f *failure) []Remedy {
 		if !f.routed() && f.dialed || f.began < f.draining() && f.draining() == f.pod.Signalled() {
-			return f.drain(f.pod) // it had the request before it was told to stop, so no sleep helps
+			return f.drain(f.pod, f.pod.App) // it had the request before it was told to stop, so no sleep helps
 		}
 		return f.outlastRouting(f.pod, " before anything else stops, so that the pod serves until the nodes have dropped it")
 	},

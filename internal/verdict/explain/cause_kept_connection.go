@@ -13,7 +13,8 @@ var keptConnection = cause{
 	summary:  "a kept connection stayed with a pod that had left the Service",
 	symptoms: broken | silent | answered,
 	fits: func(f *failure) bool {
-		return f.kept && !f.routed() && f.left() <= f.began && f.pastServing() && !f.stillPicked()
+		unheard := f.pod.App.Ignored && killedAtGrace.fits(f) // a server cannot say goodbye at a signal that it never gets
+		return f.kept && !f.routed() && f.left() <= f.began && f.pastServing() && !f.stillPicked() && !unheard
 	},
 	evidence: func(f *failure) string {
 		return clauses(fmt.Sprintf("%s on a connection that was still open to %s, %s", f.fate(), f.pod.Name, relative(f.began, f.left(), "that pod had left")), f.ending())

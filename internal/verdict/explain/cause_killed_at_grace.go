@@ -12,7 +12,8 @@ var killedAtGrace = cause{
 	symptoms: broken | silent,
 	fits: func(f *failure) bool {
 		killed := f.killedAtGrace()
-		return !f.unconnected && f.began <= killed && killed <= f.end+skew
+		// A killed process takes a moment to close its connections.
+		return !f.unconnected && (f.began <= killed || !f.dialed && f.began <= killed+skew) && killed <= f.end+skew
 	},
 	evidence: func(f *failure) string {
 		p, ignored := f.pod, ""
@@ -25,7 +26,7 @@ var killedAtGrace = cause{
 	fix: func(f *failure) []Remedy {
 		if f.pod.App.Ignored {
 			// A server that never hears of the stop serves on, and a request is in flight whenever the kill comes.
-			return f.drain(f.pod)
+			return f.drain(f.pod, f.pod.App)
 		}
 		return []Remedy{f.longerGrace("raise terminationGracePeriodSeconds above the preStop hook plus the longest request")}
 	},

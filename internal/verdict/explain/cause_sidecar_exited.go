@@ -10,7 +10,7 @@ var sidecarExited = cause{
 	symptoms: anySymptom,
 	needs:    anyPod(func(p *pod) bool { return len(p.Containers) > 1 }),
 	inPod:    true,
-	fits:     func(f *failure) bool { return f.sidecarGone() != nil || f.stillWaiting() != nil },
+	fits:     func(f *failure) bool { return f.sidecarGone() != nil && f.cutter() == nil || f.stillWaiting() != nil },
 	evidence: func(f *failure) string {
 		p := f.pod
 		if gone := f.sidecarGone(); gone != nil {

@@ -24,6 +24,7 @@ func TestRealRecordsGetTheirTrueCause(t *testing.T) {
 		{"orders-warm", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "unknown", "time from creation"},
 		{"backlog", "stopped-accepting-before-rules", "clients → deploy/backlog", "deploy/backlog", explain.Sleep, "", ""},
 		{"fpm", "sidecar-exited-first", "deploy/fpm → deploy/fpm", "deploy/fpm", explain.NativeSidecar, "", ""},
+		{"php-fpm-signal", "exited-in-flight", "deploy/php-fpm-signal → deploy/php-fpm-signal", "deploy/php-fpm-signal", explain.InApp, "", ""},
 		{"migrate", "foreign-pod-in-service", "clients → deploy/migrate", "job/migrate-db", explain.Elsewhere, "", "never opened"},
 		{"once", "resolved-once", "deploy/once-front → deploy/once", "deploy/once-front", explain.InApp, "unknown no-ready-endpoint app-error", ""},
 		{"idle", "idle-timeout-mismatch", "deploy/idle-front → deploy/idle", "deploy/idle", explain.InApp, "", ""},

@@ -216,7 +216,7 @@ func heldCut(s *scene) risk {
 		if held.Result == lines.HeldCut {
 			var remedies []Remedy
 			if p := s.named(held.Pod, held.T); p != nil {
-				if remedies = s.drain(p); happened(s.graceKill(p, p.App)) && !p.App.Ignored {
+				if remedies = s.drain(p, p.App); happened(s.graceKill(p, p.App)) && !p.App.Ignored {
 					remedies = []Remedy{s.longerGrace("raise terminationGracePeriodSeconds above the preStop hook plus the longest request")}
 				}
 			}

@@ -213,12 +213,17 @@ func (p *Pod) live(e Event) {
 		p.Backstage.set(e.T, len(p.otherPorts) > 0)
 	case Stopped:
 		c := p.container(e.Process)
+		// Some servers raise it again once they have drained, so that alone says nothing.
+		if c.raised = e.Ignored && !c.Ignored && e.Signal == c.Signal && c.Exits.Next(c.Stops.Last(e.T)) > e.T; c.raised {
+			return
+		}
 		if e.Ignored || !Happened(p.SinceDeletion(c.Stops)) {
 			c.Signal, c.Ignored = e.Signal, e.Ignored
 		}
 		c.Stops = append(c.Stops, e.T)
 	case Killed:
 		c := p.container(e.Process)
+		c.Ignored = c.Ignored || c.raised
 		if c.Kills = append(c.Kills, e.T); e.By == Aside && !Happened(p.Listened) {
 			p.Closed.begin(e.T)
 		}

@@ -63,9 +63,9 @@ type Container struct {
 	// Stops are the signals that told it to stop, and Signal names that of the deletion, or else the last.
 	Stops  Stamps
 	Signal string
-	// Ignored says that the kernel discarded that signal.
-	Ignored      bool
-	Kills, Exits Stamps
+	// Ignored says that the kernel discarded that signal, or that the process raised it again and then ran until it was killed.
+	Ignored, raised bool
+	Kills, Exits    Stamps
 	// Reason and Code are what the kubelet said of its last exit, and SaidKilled that it put its end in a deletion down to SIGKILL.
 	Reason     string
 	Code       *int
