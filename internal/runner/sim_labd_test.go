@@ -112,6 +112,7 @@ func (p *part) start() {
 		handle(p, wire.Try, func(cell.Duration) []wire.Failed { return tryMix(started) })
 		handle(p, wire.Start, func(traffic wire.Traffic) wire.None { started = traffic; return p.startTraffic(traffic) })
 		handle(p, wire.Pause, func(none wire.None) wire.None { l.active = false; return none })
+		handle(p, wire.Resume, func(none wire.None) wire.None { l.active = true; return none })
 		handle(p, wire.Sample, func(wire.Traffic) (answer wire.Answer) { _, answer.Outcome = p.shop.answer(0); return answer })
 		accept(p, wire.Settle) // requests take no time
 		accept(p, wire.Hold)

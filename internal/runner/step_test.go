@@ -3,6 +3,7 @@ package runner
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -37,6 +38,25 @@ func (s *sim) step(e *Experiment) {
 	if err := e.Step(s.t.Context()); err != nil {
 		s.t.Error(err, "\n", s.transcript())
 	}
+}
+
+func TestARunLastsUntilEachIdleConnectionHasBeenUsedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSim(t, 1, sound)
+		session, ctx, err := s.open(t.Context())
+		must(err)
+		defer session.Close()
+		c := shopCell("idle", 1)
+		c.Spec.Clients.Connections = 8
+		e, err := session.Begin(ctx, c, s.options())
+		must(err)
+		s.step(e)
+		run := e.LastRun()
+		after := slices.DeleteFunc(run.Requests, func(r lines.Request) bool { return r.T < *run.Acts.Heal || r.T > run.End })
+		if _, err := e.Finish(ctx); err != nil || len(after) < 8*len(simNodes) {
+			t.Errorf("%d requests of the run follow the pause (%v)", len(after), err)
+		}
+	})
 }
 
 func TestEachStepIsOneRunAndTheVerdictIsTheTruth(t *testing.T) {

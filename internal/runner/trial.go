@@ -291,6 +291,10 @@ func (t *trial) outlastWindows(ctx context.Context) error {
 	}
 	search := judge.NewSearch(history.New(&t.header, t.feed.soFar(record.Closing{End: now, Acts: t.closing.Acts})))
 	until := now
+	// What a fault has left behind, such as a connection that sat idle, shows only when it is next used.
+	if healed := t.closing.Acts.Heal; healed != nil {
+		until = max(until, *healed+millis(t.timeForTraffic()))
+	}
 	for _, window := range search.Windows() {
 		if !math.IsInf(window.High, 1) {
 			until = max(until, window.High)
@@ -301,7 +305,7 @@ func (t *trial) outlastWindows(ctx context.Context) error {
 			until = max(until, *from+float64(p.Band.Hi)*1000+judge.Noise)
 		}
 	}
-	if t.closing.End, err = t.settleAfter(ctx, duration(until-now), "requests may still fail, by the prediction"); err != nil {
+	if t.closing.End, err = t.settleAfter(ctx, duration(until-now), "requests may still fail"); err != nil {
 		return err
 	}
 	return t.session.flush(ctx)
