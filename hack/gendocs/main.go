@@ -1,4 +1,4 @@
-// Command gendocs prints docs/commands.md from the commands' own help.
+// Command gendocs prints docs/commands.md from the commands' own help. Each flag stands once, under the commands that take it.
 package main
 
 import (
@@ -18,9 +18,9 @@ import (
 const width = 120
 
 const preface = "# Commands\n\n" +
-	"`make docs` generates this page from the commands' help. Every command also takes kubectl's own flags, such as\n" +
-	"`--context`, `--kubeconfig` and `--namespace`. `labjudge` is the same as `kubectl lab judge`.\n\n" +
-	"| Command | Job |\n|---|---|\n"
+	"`make docs` generates this page. Each command's `--help` has examples, and every default. All commands take kubectl's own\n" +
+	"flags, such as `--context` and `--namespace`. `labjudge` is the same as `kubectl lab judge`. [Faults](faults.md) lists the kinds of `fault`.\n\n" +
+	"| `kubectl lab` | Does |\n|---|---|\n"
 
 func main() {
 	_ = os.Unsetenv(kind.ImageVariable) // it would show as a default
@@ -28,11 +28,27 @@ func main() {
 
 	fmt.Print(preface)
 	for _, cmd := range commands {
-		name := strings.TrimPrefix(cmd.CommandPath(), "kubectl lab ")
-		fmt.Printf("| [`%s`](#%s) | %s |\n", name, strings.ReplaceAll(cmd.CommandPath(), " ", "-"), cmd.Short)
+		if cmd.Parent().Name() != "fault" {
+			usage := strings.TrimSuffix(strings.TrimPrefix(cmd.UseLine(), "kubectl lab "), " [flags]")
+			fmt.Printf("| `%s` | %s |\n", strings.ReplaceAll(usage, "|", `\|`), cmd.Short)
+		}
 	}
-	for _, cmd := range commands {
-		fmt.Print(section(cmd))
+	var titles []string
+	sections := map[string]*pflag.FlagSet{}
+	for _, flag := range distinctFlags(commands) {
+		title := nameAll(flag.takers)
+		if heading := flag.Annotations[plugin.FlagGroup]; heading != nil {
+			title += " (" + strings.ToLower(heading[0]) + ")"
+		}
+		if sections[title] == nil {
+			titles, sections[title] = append(titles, title), &pflag.FlagSet{}
+		}
+		sections[title].AddFlag(&flag.Flag)
+	}
+	slices.Sort(titles)
+	for _, title := range titles {
+		// The flags are set as code, since they are laid out for a terminal and are not Markdown.
+		fmt.Printf("\n## %s\n\n```text\n%s```\n", title, sections[title].FlagUsagesWrapped(width))
 	}
 }
 
@@ -45,48 +61,38 @@ func descendants(parent *cobra.Command) (all []*cobra.Command) {
 	return all
 }
 
-// section sets the help as code, since it is laid out for a terminal and is not Markdown.
-func section(cmd *cobra.Command) string {
-	parts := []string{cmd.UseLine(), cmd.Short}
-	if cmd.Long != "" {
-		parts[1] = cmd.Long
-	}
-	if cmd.Example != "" {
-		parts = append(parts, "Examples:\n"+cmd.Example)
-	}
-	own := slices.DeleteFunc(flagsOf(cmd), func(flag *pflag.Flag) bool { return sharedBy(cmd.Parent(), flag) })
-	parts = appendFlags(parts, "Flags:", own)
-	if cmd.HasSubCommands() {
-		shared := slices.DeleteFunc(flagsOf(cmd.Commands()[0]), func(flag *pflag.Flag) bool { return !sharedBy(cmd, flag) })
-		parts = appendFlags(parts, "Flags of each subcommand:", shared)
-	}
-	level := "##"
-	if cmd.Parent().HasParent() {
-		level = "###"
-	}
-	return fmt.Sprintf("\n%s %s\n\n```text\n%s\n```\n", level, cmd.CommandPath(), strings.Join(parts, "\n\n"))
+// takenFlag is a flag that means the same to some commands. It has no default if theirs differ.
+type takenFlag struct {
+	pflag.Flag
+	takers []*cobra.Command
 }
 
-func flagsOf(cmd *cobra.Command) (flags []*pflag.Flag) {
-	cmd.NonInheritedFlags().VisitAll(func(flag *pflag.Flag) { flags = append(flags, flag) })
-	return flags
+func distinctFlags(commands []*cobra.Command) (all []*takenFlag) {
+	for _, cmd := range commands {
+		cmd.NonInheritedFlags().VisitAll(func(flag *pflag.Flag) {
+			i := slices.IndexFunc(all, func(known *takenFlag) bool { return known.Name == flag.Name && known.Usage == flag.Usage })
+			switch {
+			case flag.Hidden:
+				return
+			case i < 0:
+				i, all = len(all), append(all, &takenFlag{Flag: *flag})
+			case all[i].DefValue != flag.DefValue:
+				all[i].DefValue = map[string]string{"bool": "false", "int": "0", "float64": "0", "duration": "0"}[flag.Value.Type()]
+			}
+			all[i].takers = append(all[i].takers, cmd)
+		})
+	}
+	return all
 }
 
-// sharedBy tells whether all of a command's subcommands have the same flag, which is then listed once.
-func sharedBy(parent *cobra.Command, flag *pflag.Flag) bool {
-	return !slices.ContainsFunc(parent.Commands(), func(child *cobra.Command) bool {
-		other := child.NonInheritedFlags().Lookup(flag.Name)
-		return other == nil || other.Usage != flag.Usage || other.DefValue != flag.DefValue
-	})
-}
-
-func appendFlags(parts []string, title string, flags []*pflag.Flag) []string {
-	var set pflag.FlagSet
-	for _, flag := range flags {
-		set.AddFlag(flag)
+// nameAll lists some commands. Where all the subcommands of one are among them, it stands for those.
+func nameAll(commands []*cobra.Command) string {
+	var names []string
+	for _, cmd := range commands {
+		if parent := cmd.Parent(); parent.HasParent() && !slices.ContainsFunc(parent.Commands(), func(c *cobra.Command) bool { return !slices.Contains(commands, c) }) {
+			cmd = parent
+		}
+		names = append(names, strings.TrimPrefix(cmd.CommandPath(), "kubectl lab "))
 	}
-	if !set.HasAvailableFlags() {
-		return parts
-	}
-	return append(parts, title+"\n"+strings.TrimRight(set.FlagUsagesWrapped(width), "\n"))
+	return strings.ReplaceAll(strings.Join(slices.Compact(names), ", "), ", fault ", ", ")
 }

@@ -182,7 +182,7 @@ func failedShare(run *record.Run, node string, from, to float64) float64 {
 }
 
 func TestFieldReport1TheRace(t *testing.T) {
-	slow(t) // TestTutorial has the same race
+	slow(t) // TestTuneEndsTheLossesOfNginx has the same race
 	reports := loadFieldReports(t, "report-1")
 	reports.run(t, "race", loses(causeRace, raceOrCut))
 	// These lie close to the time that a busy kube-proxy takes, so they may lose requests or not.

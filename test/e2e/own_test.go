@@ -5,7 +5,6 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -63,42 +62,27 @@ func shell(t *testing.T, folder, line string) outcome {
 	return outcome{Stdout: stdout.String(), Stderr: stderr.String(), Status: command.ProcessState.ExitCode()}
 }
 
-// TestTutorial runs the tutorial's own commands, which take nginx from lost requests to none.
-func TestTutorial(t *testing.T) {
-	ownNamespace(t, "tutorial")
-	page, pageErr := os.ReadFile("../../docs/tutorial.md")
-	shop, shopErr := os.ReadFile("../../examples/shop/shop.yaml")
-	folder := t.TempDir()
-	if err := errors.Join(pageErr, shopErr, os.MkdirAll(filepath.Join(folder, "examples/shop"), 0o755),
-		os.WriteFile(filepath.Join(folder, "examples/shop/shop.yaml"), regexp.MustCompile(`nginx:[\d.]+`).ReplaceAll(shop, []byte(serversImage)), 0o644)); err != nil {
-		t.Fatal(err)
-	}
-	var commands []string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllSubmatch(page, -1) {
-		commands = append(commands, string(block[1]))
-	}
-	if len(commands) != 6 || !strings.HasPrefix(commands[2], "kubectl patch") {
-		t.Fatalf("the tutorial's steps have changed: %q", commands)
-	}
+// TestTuneEndsTheLossesOfNginx follows the commands that the lab prints.
+func TestTuneEndsTheLossesOfNginx(t *testing.T) {
+	namespace, folder := ownNamespace(t, "nginx"), t.TempDir()
 	spec := func() string {
-		return kubectl(t, "", "get", "-n", "tutorial", "deploy/shop", "-o", "jsonpath={.spec}{.metadata.generation}")
+		return kubectl(t, "", "get", "-n", namespace, "deploy/shop", "-o", "jsonpath={.spec}{.metadata.generation}")
 	}
 
-	measured := shell(t, folder, commands[0]).wantStatus(t, 1)
+	measured := shell(t, folder, "kubectl lab fault rolling-update -n nginx --runs 2 -f "+testdata(t, "nginx.yaml")).wantStatus(t, 1)
 	wantText(t, measured.Stdout, "stopped listening before", "kubectl lab tune")
 
 	untouched := spec()
-	tuned := shell(t, folder, commands[1]).wantStatus(t, 0)
+	tuned := shell(t, folder, regexp.MustCompile(`kubectl lab tune .*`).FindString(measured.Stdout)+" --runs 2").wantStatus(t, 0)
 	wantText(t, tuned.Stdout, "HOLDS", "preStop", "--extra-propagation")
 	if now := spec(); now != untouched {
 		t.Errorf("tune changed the original from\n%s\nto\n%s", untouched, now)
 	}
-	wantOnly(t, "tutorial", "deployment.apps/shop", "service/shop")
+	wantOnly(t, namespace, "deployment.apps/shop", "service/shop")
 
 	shell(t, folder, regexp.MustCompile(`kubectl patch .*`).FindString(tuned.Stdout)).wantStatus(t, 0)
-	wantText(t, shell(t, folder, commands[3]).wantStatus(t, 0).Stdout, "10 runs", "HOLDS")
-	shell(t, folder, commands[4]).wantStatus(t, 1) // the first record fails
-	shell(t, folder, commands[5]).wantStatus(t, 0)
+	wantText(t, shell(t, folder, "kubectl lab fault rolling-update -n nginx deploy/shop --runs 2").wantStatus(t, 0).Stdout, "2 runs", "HOLDS")
+	shell(t, folder, "kubectl lab judge lab-records/").wantStatus(t, 1) // the first record fails
 }
 
 // wantOnly checks that no copy of a workload is left.

@@ -1,8 +1,3 @@
-// Package inject is the part of the agent that harms its node and makes it whole.
-//
-// Every fault is a lease. Its undo is in a journal on the node before anything
-// changes, and it is undone at its deadline, on an order, when the plugin goes
-// silent, when the agent stops, or by the next agent if this one is killed.
 package inject
 
 import (

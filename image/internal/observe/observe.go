@@ -1,5 +1,3 @@
-// Package observe carries out the agent's orders to observe its node. The
-// sources themselves are the packages rules, flows, calls, proxies, kernel and counters.
 package observe
 
 import (

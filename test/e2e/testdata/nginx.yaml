@@ -1,4 +1,4 @@
-# An ordinary Deployment: nginx with a readiness probe and no preStop hook. docs/tutorial.md uses it.
+# An ordinary Deployment: nginx with a readiness probe and no preStop hook.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: shop}
@@ -12,7 +12,7 @@ spec:
     spec:
       containers:
         - name: nginx
-          image: nginx:1.29
+          image: lab-servers:test
           command: [nginx, -c, /etc/shop/nginx.conf]
           ports:
             - {name: http, containerPort: 8080}
