@@ -44,7 +44,7 @@ lint: ## Run the linters, and check that the generated docs are fresh
 	@go run ./hack/gendocs | diff -u docs/commands.md - || { echo 'docs/commands.md is stale: run "make docs"'; exit 1; }
 
 e2e: build $(if $(RUN),,guest) ## Run the tests on real clusters; RUN picks tests by name
-	@hack/setup cluster servers orders helm krew $(if $(KUBECTL_LAB_E2E_FULL),metrics traefik streamer tier)
+	@hack/setup cluster servers orders helm $(if $(KUBECTL_LAB_E2E_FULL),krew metrics traefik streamer tier)
 	go mod download
 	$(E2E) -timeout $(E2E_TIMEOUT) ./test/e2e
 	$(E2E) -timeout $(E2E_TIMEOUT) ./test/e2e/clusters

@@ -182,6 +182,17 @@ func TestARequestIsFollowedIntoAnotherNamespace(t *testing.T) {
 	}
 }
 
+func TestLookupsThatFailAreTheCause(t *testing.T) {
+	slow(t)
+	s := deploySystem(t, "tiers-dns", "", tier{name: "front", replicas: 1, calls: []string{"api"}}, tier{name: "api", replicas: 1})
+	const scale = "kubectl scale -n kube-system deploy/coredns --replicas="
+	t.Cleanup(func() { shell(t, ".", scale+"2").wantStatus(t, 0) })
+	m := fault(t, "exec", "-n", s.namespace, "--via", "svc/front", "--runs", "1", "--rate", "10", "--", "sh", "-c", scale+"0 && sleep 9 && "+scale+"2")
+	if cause := wantBroken(t, m, "deploy/front", "deploy/coredns"); cause.Name != "dns-failed" {
+		t.Errorf("the cause is %+v", cause)
+	}
+}
+
 func TestAttributionAgreesWithTheApps(t *testing.T) {
 	slow(t)
 	for name, c := range map[string]struct {

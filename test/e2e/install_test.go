@@ -68,6 +68,7 @@ func (t terminal) mainJob() (builtLabd bool) {
 }
 
 func TestInstallWithKrew(t *testing.T) {
+	slow(t)
 	const release = "v0.0.1-test"
 	dist := func() (folder string, archive []byte) {
 		folder = t.TempDir()
@@ -120,6 +121,7 @@ func TestInstallWithMake(t *testing.T) {
 }
 
 func TestInstallWithGo(t *testing.T) {
+	slow(t)
 	// The module cache is shared, to reuse what is compiled, so the version must be new to it.
 	release := fmt.Sprint("v0.0.1-test.", time.Now().Unix())
 	repository := publishCheckout(t, release)

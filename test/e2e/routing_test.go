@@ -53,6 +53,7 @@ func wantHolds(t *testing.T, m measurement) {
 }
 
 func TestANestedRuleDialsEachPodOnItsOwnPort(t *testing.T) {
+	slow(t)
 	namespace := ownNamespace(t, "caches")
 	kubectl(t, "", "create", "namespace", namespace)
 	kubectl(t, "", "apply", "-n", namespace, "-f", testdata(t, "caches.yaml"))

@@ -253,7 +253,7 @@ func (f *failure) unsentBy(p *pod) (found finding) {
 			continue
 		}
 		var earlier finding
-		if n := len(before); n > 0 && before[n-1].Broke() && !e.BrokeAtRest(before[n-1].Outcome) && !(e.DNS && before[n-1].T < f.began-watchLag-f.Duration) {
+		if n := len(before); n > 0 && before[n-1].Broke() && !e.BrokeAtRest(before[n-1].Outcome) && (!e.DNS || f.mayAwait(before[n-1])) {
 			l := lead{Exchange: e, call: before[n-1], sign: wasBroken, misfit: never}
 			if l.call.Outcome == lines.Abandoned || l.call.Outcome == lines.StillOpen {
 				l.sign = wasSlow
@@ -279,6 +279,12 @@ func (f *failure) unsentBy(p *pod) (found finding) {
 		}
 	}
 	return found
+}
+
+// mayAwait reports whether an earlier lookup can be why a failure made none: a resolver shares one between the requests that wait for it.
+func (f *failure) mayAwait(lookup history.Call) bool {
+	const resolverGivesUpAfter = 5000
+	return min(lookup.End(), lookup.T+resolverGivesUpAfter) >= f.began-watchLag-f.Duration
 }
 
 // hopsOf returns a pod's exchanges, and an empty one for each hop that only its siblings used.

@@ -79,6 +79,9 @@ func placedScenarios() []placed {
 		{"a proxy with no pod", tiers{sound().headless().calls(-900, 1, "a", "api-1", lines.OK).removes("api-1", 7, "").fresh(3000, "a", gets503)}, "proxy-had-no-endpoint", toAPI, "deploy/api", ""},
 		{"an idle timeout", sound().passes(3000, "api-1", lines.Closed, gets502, idle), "idle-timeout-mismatch", toAPI, "deploy/api", "idle for 3 s"},
 		{"a lookup with no answer", sound().calls(101, 1000, "api-1", "dns-1", lines.StillOpen).passes(100, "api-1", lines.Abandoned, timesOut), "dns-failed", "deploy/api → deploy/coredns", "deploy/api", "dns-1"},
+		{"a request that waits for another's lookup", tiers{sound().calls(101, 1000, "a", "dns-1", lines.StillOpen).fresh(4000, "a", taking(1000, gets500))},
+			"dns-failed", "deploy/shop → deploy/coredns", "deploy/shop", ""},
+		{"one long after it", tiers{sound().calls(101, 1000, "a", "dns-1", lines.StillOpen).fresh(9000, "a", taking(1000, gets500))}, "app-error", front, "deploy/shop", ""},
 		{"an error above a store that answers", sound().calls(120, 1, "api-1", "db-0", lines.OK).passes(100, "api-1", lines.OK, slow500), "app-error", toAPI, "deploy/api", toStore + " fits too"},
 		{"an exporter that never gets through", sound().calls(-900, 1, "api-1", "db", lines.Refused, elsewhere).calls(120, 1, "api-1", "db", lines.Refused, elsewhere).
 			passes(100, "api-1", lines.OK, slow500), "app-error", toAPI, "deploy/api", ""},
