@@ -61,7 +61,7 @@ func (o orders) specs(t *testing.T) string {
 		kubectl(t, "", "get", "nodes", "-o", "jsonpath={.items[*].spec.unschedulable}")
 }
 
-// applyFix installs the release's own manifests with the check's component.
+// applyFix installs the release's Deployments afresh, from its own manifests with the check's component.
 func (o orders) applyFix(t *testing.T, c checked) {
 	t.Helper()
 	base := shell(t, c.folder, "helm get manifest -n "+o.name+" "+o.name).wantStatus(t, 0).Stdout
@@ -70,6 +70,7 @@ func (o orders) applyFix(t *testing.T, c checked) {
 			t.Fatal(err)
 		}
 	}
+	kubectl(t, "", "delete", "-n", o.name, "deploy", "--all", "--cascade=foreground")
 	kubectl(t, "", "apply", "-n", o.name, "-k", c.folder)
 	for _, ref := range []string{"sts/redis", "deploy/api", "deploy/front"} {
 		kubectl(t, "", "rollout", "status", "-n", o.name, ref, "--timeout=2m")
