@@ -108,6 +108,10 @@ func (f *feed) end(closing record.Closing) (*record.Run, error) {
 	defer f.mu.Unlock()
 	run, writer := f.run.Run, f.writer
 	f.run, f.early, f.writer = nil, nil, nil
+	// A run that is cut short ends with its last line, so that it leaves out no failure that it holds.
+	if closing.Void != nil {
+		f.view.Read(func(state *observed.State) { closing.End = max(closing.End, run.Start, state.Latest) })
+	}
 	run.Closing = closing
 	if writer == nil {
 		return run, nil

@@ -41,7 +41,6 @@ func (t *trial) run(ctx context.Context) (_ *record.Run, err error) {
 	t.feed.begin()
 	if err = t.guarded(ctx, t.cutOff(), t.perform); err != nil {
 		t.closing.Void, t.closing.Unrecovered = new("it was cut short: "+err.Error()), nil
-		t.feed.view.Read(func(state *observed.State) { t.closing.End = max(t.closing.End, t.opening.Start, state.Latest) })
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
