@@ -9,14 +9,12 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
-	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
 // maxSpreads bounds the tries to get a kept connection onto the target by chance.
 const maxSpreads = 12
 
-// aimTraffic prepares the fault with traffic on its target. A fault on a pod that
-// no client uses shows nothing.
+// aimTraffic puts kept connections on the target. A fault on a pod that no client uses shows nothing.
 func (t *trial) aimTraffic(ctx context.Context) error {
 	clients := t.cell.Spec.Clients
 	pinned := clients.Kept() > 0 && !clients.Direct() // a client that picks pods for itself uses them all
@@ -34,10 +32,7 @@ func (t *trial) aimTraffic(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := wait.Out(ctx, t.timeForTraffic(), "the traffic has yet to reach every pod; a higher --rate shortens this"); err != nil {
-		return err
-	}
-	return t.cast.Prepare(ctx)
+	return nil
 }
 
 // spread makes the kept connections pick anew until one is on the target. If none ever is, the judge voids the run.

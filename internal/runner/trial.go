@@ -132,11 +132,18 @@ func (t *trial) perform(ctx context.Context) (err error) {
 	if err := t.aimTraffic(ctx); err != nil {
 		return err
 	}
+	reached := time.Now().Add(t.timeForTraffic())
 	// The built-in server's drain is known, and streams are always in flight.
 	if t.traits.Graceful && !t.builtIn() && !t.streams() {
 		if t.held, err = t.hold(ctx, t.opening.Start, t.cast.Dying); err != nil {
 			return err
 		}
+	}
+	if err := wait.Out(ctx, time.Until(reached), "the traffic has yet to reach every pod; a higher --rate shortens this"); err != nil {
+		return err
+	}
+	if err := t.cast.Prepare(ctx); err != nil {
+		return err
 	}
 	if err := wait.Out(ctx, time.Duration(t.phases.Float64()*float64(t.phaseRange())), "the fault comes at a random point of the probes' period"); err != nil {
 		return err
@@ -189,6 +196,9 @@ func (t *trial) open(ctx context.Context) (err error) {
 // phaseRange is the period of the timer that will notice the fault. Without a random
 // wait within it, every run would meet that timer at the same phase.
 func (t *trial) phaseRange() time.Duration {
+	if t.options.Check != nil {
+		return 0 // it takes the worst timing, and samples none
+	}
 	period := cell.Second // the kubelet's relist
 	if t.traits.Graceful {
 		return period.Std()

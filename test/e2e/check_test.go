@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -24,7 +23,8 @@ type checked struct {
 	}
 	Changes []struct {
 		Workload, Summary string
-		Patch             map[string]json.RawMessage
+		Patch             json.RawMessage
+		Objects           []json.RawMessage
 		Proven            bool
 	}
 }
@@ -65,11 +65,7 @@ func (o orders) specs(t *testing.T) string {
 func (o orders) applyFix(t *testing.T, c checked) {
 	t.Helper()
 	base := shell(t, c.folder, "helm get manifest -n "+o.name+" "+o.name).wantStatus(t, 0).Stdout
-	for name, text := range map[string]string{"base.yaml": base, "kustomization.yaml": "{resources: [base.yaml], components: [fix]}"} {
-		if err := os.WriteFile(filepath.Join(c.folder, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	writeFiles(t, c.folder, map[string]string{"base.yaml": base, "kustomization.yaml": "{resources: [base.yaml], components: [fix]}"})
 	kubectl(t, "", "delete", "-n", o.name, "deploy", "--all", "--cascade=foreground")
 	kubectl(t, "", "apply", "-n", o.name, "-k", c.folder)
 	for _, ref := range []string{"sts/redis", "deploy/api", "deploy/front"} {

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -42,10 +43,18 @@ func (r *Result) Accepts(cause explain.Cause) bool {
 // Blames returns the workload of a check whose disruption led to a cause. It is zero if a drain's cause names none.
 func (r *Result) Blames(cause explain.Cause) record.Owned {
 	this := r.Header.Check.This
-	if i := slices.IndexFunc(this.Evicts, func(w record.Owned) bool { return w.Workload == cause.Hop.To }); i >= 0 {
+	if i := slices.IndexFunc(this.Evicts, func(w record.Owned) bool { return w.Workload == cmp.Or(cause.DueTo, cause.Hop.To) }); i >= 0 {
 		return this.Evicts[i]
 	}
 	return this.Owned
+}
+
+// Droppers lists the workloads with a pod that did not finish its requests in flight.
+func (r *Result) Droppers() (all []record.Owned) {
+	for _, run := range r.Runs {
+		all = append(all, run.inFlight.droppers...)
+	}
+	return all
 }
 
 // Unrecovered reports whether the system failed to come to rest in any run.

@@ -16,6 +16,18 @@ type inFlight struct {
 	dropped, untested  string
 	// unheld names the pods of which only the exit could be checked.
 	unheld []string
+	// droppers are the workloads of the pods that dropped their work.
+	droppers []record.Owned
+}
+
+func (f *inFlight) drop(p *history.Pod, format string, args ...any) {
+	if f.dropped = cmp.Or(f.dropped, fmt.Sprintf(format, args...)); p.Workload != nil {
+		f.droppers = append(f.droppers, ownerOf(p))
+	}
+}
+
+func ownerOf(p *history.Pod) record.Owned {
+	return record.Owned{Namespace: p.Workload.Settings.Namespace, Workload: p.Workload.Settings.Workload}
 }
 
 func inFlightOf(run *history.History) (found inFlight) {
@@ -27,11 +39,9 @@ func inFlightOf(run *history.History) (found inFlight) {
 		case !stoppedIn(run, p):
 		// A server that runs on until SIGKILL answers the held request, and still cuts whatever it has at the end.
 		case killed && p.App.Ignored:
-			found.dropped = cmp.Or(found.dropped, fmt.Sprintf(
-				"pod %s ignored %s and was killed, which cuts any request in flight. Handle the signal: stop accepting, finish the requests, and exit.", pod, p.App.Signal))
+			found.drop(p, "pod %s ignored %s and was killed, which cuts any request in flight. Handle the signal: stop accepting, finish the requests, and exit.", pod, p.App.Signal)
 		case killed:
-			found.dropped = cmp.Or(found.dropped, fmt.Sprintf(
-				"pod %s was killed at the end of its grace, which cuts any request in flight. Make it exit once it has drained, or lengthen the grace.", pod))
+			found.drop(p, "pod %s was killed at the end of its grace, which cuts any request in flight. Make it exit once it has drained, or lengthen the grace.", pod)
 		case p.Held == nil && p.Workload != nil && p.Workload.Settings.Unheld && (p.Workload != run.Subject || run.Via() != ""):
 			found.unheld = append(found.unheld, pod)
 		case run.Header.Subject.Streams: // the run's evidence shows that one ended
@@ -42,8 +52,7 @@ func inFlightOf(run *history.History) (found inFlight) {
 		case p.Held == nil:
 			found.untested = cmp.Or(found.untested, fmt.Sprintf("no request was held on pod %s.", pod))
 		case p.Held.Result == lines.HeldCut:
-			found.dropped = cmp.Or(found.dropped, fmt.Sprintf(
-				"a request in flight on pod %s was cut: it %s. Handle the stop signal: stop accepting, finish the requests, and exit.", pod, p.Held.Why))
+			found.drop(p, "a request in flight on pod %s was cut: it %s. Handle the stop signal: stop accepting, finish the requests, and exit.", pod, p.Held.Why)
 		case p.Held.Result != lines.HeldFinished:
 			found.untested = cmp.Or(found.untested, fmt.Sprintf("requests in flight on pod %s were not tested: %s.", pod, p.Held.Why))
 		default:
@@ -60,7 +69,7 @@ func inFlightOf(run *history.History) (found inFlight) {
 
 func testedAlone(run *history.History, p *history.Pod) bool {
 	check := run.Header.Check
-	return check != nil && p.Workload != nil && check.TestsAlone(record.Owned{Namespace: p.Workload.Settings.Namespace, Workload: p.Workload.Settings.Workload})
+	return check != nil && p.Workload != nil && check.TestsAlone(ownerOf(p))
 }
 
 // stoppedIn reports whether a pod that served when the run began, in any workload of the system, was deleted during it.

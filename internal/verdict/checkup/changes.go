@@ -199,6 +199,9 @@ func InManifest(changes []Change) []Change {
 func WithFindings(changes []Change, members []record.Member) []Change {
 	for _, m := range members {
 		for _, f := range m.Findings {
+			if f.Rule == "single-replica" && slices.Contains(m.Accepts, record.Restart) {
+				continue // that is the loss which its user accepts
+			}
 			c := Change{
 				Workload: m.Workload, Namespace: m.Namespace, Summary: words.Sentence(f.Fix), Why: words.Sentence(f.Problem),
 				InManifest: true, Aspect: cmp.Or(aspectsOfRules[f.Rule], f.Rule),

@@ -6,7 +6,6 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
-	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 )
 
@@ -101,8 +100,8 @@ func markOf(r *analysis.Result, w record.Owned) (m Mark) {
 		}
 	}
 	// What a drain did to one workload is not held against the others on its node.
-	atRisk := slices.ContainsFunc(r.Risks, func(risk explain.Risk) bool { return risk.Workload == w.Workload })
-	unexplained := r.Failures == r.Accepted && len(r.Risks) == 0
+	droppers := r.Droppers()
+	unexplained := r.Failures == r.Accepted && len(droppers) == 0
 	switch fails := r.Status() == analysis.StatusFails; {
 	case fails && r.Unrecovered():
 		m.State = Unrecovered
@@ -114,7 +113,7 @@ func markOf(r *analysis.Result, w record.Owned) (m Mark) {
 		m.State = Lost
 	case fails && r.Uncounted > 0 && r.Failures == 0:
 		m.State, m.Failures = Lost, r.Uncounted
-	case fails && (check.This.Owned == w || atRisk || unexplained):
+	case fails && (check.This.Owned == w || slices.Contains(droppers, w) || unexplained):
 		m.State = Cut
 	case r.Status() == analysis.StatusInconclusive:
 		m.State = Unclear

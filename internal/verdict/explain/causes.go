@@ -119,6 +119,10 @@ func (d finding) describe() Cause {
 			told.Evidence += ". The record does not name this request's pod, and shows no other reason in any pod that it could have reached"
 		}
 	}
+	if away := d.dueTo(); away != nil {
+		told.DueTo = f.header.Original(*away.Settings)
+		told.Evidence += ". The pod could not reach " + told.DueTo + ", which was away"
+	}
 	told.Evidence += d.linkWords()
 	return told
 }

@@ -37,6 +37,8 @@ type Cause struct {
 	// Hop is the one that broke. Timed says that only their timing links the requests to its calls.
 	Hop   Hop  `json:"hop"`
 	Timed bool `json:"inferredFromTiming,omitempty"`
+	// DueTo names a workload that a drain took away, if the hop's callee failed only since it needed that one.
+	DueTo string `json:"dueTo,omitempty"`
 	// Pod is the one that the failure in Evidence reached, At when it began, and Kernel what the pod's kernel saw.
 	Pod    string  `json:"pod,omitempty"`
 	Phase  Phase   `json:"phase,omitempty"`
@@ -44,9 +46,9 @@ type Cause struct {
 	At     float64 `json:"-"`
 }
 
-// Same reports whether two causes are one: they have the same name, on the same hop, for the same workload.
+// Same reports whether two causes are one: they have the same name and origin, on the same hop, for the same workload.
 func (c Cause) Same(other Cause) bool {
-	return c.Name == other.Name && c.Hop == other.Hop && c.Workload == other.Workload && c.Namespace == other.Namespace
+	return c.Name == other.Name && c.Hop == other.Hop && c.DueTo == other.DueTo && c.Workload == other.Workload && c.Namespace == other.Namespace
 }
 
 // Explanation is one run, explained. It keeps nothing of the run alive.
@@ -64,14 +66,16 @@ func Run(h *history.History) Explanation {
 	type key struct {
 		*cause
 		*scene
+		dueTo *history.Workload
 	}
 	var found []Cause
 	place := map[key]int{}
 	for _, d := range s.findings() {
-		if i, known := place[key{d.cause, d.scene}]; known {
+		k := key{d.cause, d.scene, d.dueTo()}
+		if i, known := place[k]; known {
 			found[i].Failures++
 		} else {
-			found, place[key{d.cause, d.scene}] = addCause(found, d.describe())
+			found, place[k] = addCause(found, d.describe())
 		}
 	}
 	var e Explanation
