@@ -16,23 +16,28 @@ func TestCheckProvesEachKindOfPatch(t *testing.T) {
 	slow(t)
 	const slowStart = `{template: {spec: {containers: [{name: app, env: [{name: COPY_SECONDS, value: "8"}],
 		livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, terminationGracePeriodSeconds: 1}}]}}}`
-	for _, c := range []struct{ name, manifest, flaw, flags, patched string }{
+	for _, c := range []struct{ name, manifests, flaw, flags, patched string }{
 		{"hook-order", "incidents/quit", "{}", "--only restart", "sleep"},
 		{"sidecar", "incidents/fpm", "{}", "--only restart", "initContainers"},
 		{"unready", "incidents/unready", "{}", "--only restart", "publishNotReadyAddresses"},
 		{"strategy", "sound", "{strategy: {type: Recreate}}", "--only rollout", "maxSurge"},
 		{"grace", "sound", "{template: {spec: {terminationGracePeriodSeconds: 1}}}", "--only restart", "terminationGracePeriodSeconds"},
 		{"replicas", "sound", "{replicas: 1}", "--only restart,drain", "replicas PodDisruptionBudget"},
+		{"min-ready", "sound slow-balancer", "{}", "--only deploy/sound:rollout --via svc/balancer --rate 20", "minReadySeconds"},
 		{"startup", "sound", slowStart, "--only rollout --ready-timeout 30s", "startupProbe"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			folder := t.TempDir()
-			base, err := os.ReadFile(testdata(t, c.manifest+".yaml"))
-			if err != nil {
-				t.Fatal(err)
+			base := ""
+			for name := range strings.FieldsSeq(c.manifests) {
+				text, err := os.ReadFile(testdata(t, name+".yaml"))
+				if err != nil {
+					t.Fatal(err)
+				}
+				base += "---\n" + string(text)
 			}
 			flawed := fmt.Sprintf("resources: [base.yaml]\npatches: [{target: {kind: Deployment}, patch: %q}]\n", "kind: Deployment\nmetadata: {name: any}\nspec: "+strings.ReplaceAll(c.flaw, "\t", " "))
-			writeFiles(t, filepath.Join(folder, "flawed"), map[string]string{"base.yaml": string(base), "kustomization.yaml": flawed})
+			writeFiles(t, filepath.Join(folder, "flawed"), map[string]string{"base.yaml": base, "kustomization.yaml": flawed})
 			writeFiles(t, filepath.Join(folder, "fixed"), map[string]string{"kustomization.yaml": "{resources: [../flawed], components: [../records-flawed/fix]}"})
 			check := func(version, flags string) (got checked) {
 				args := []string{"check", "-n", ownNamespace(t, c.name+"-"+version), "-k", filepath.Join(folder, version), "--records", filepath.Join(folder, "records-"+version)}

@@ -70,6 +70,12 @@ func TestBehindTraefik(t *testing.T) {
 		wantText(t, m.Causes[0].Fix, "kubectl lab tune deploy/proxied", "--via ingress/proxied")
 	})
 
+	t.Run("check finds the Ingress, and a sleep that outlasts its proxy", func(t *testing.T) {
+		ended := lab(t, "check", "-n", r.name, "--only", "deploy/proxied:rollout", "--rate", "20", "--fix", "--records", filepath.Join(t.TempDir(), "check")).wantStatus(t, 1)
+		t.Log(ended.Stdout)
+		wantText(t, ended.Stdout, "to ingress/proxied", "deploy/traefik", "proven together", "deploy/proxied: Sleep")
+	})
+
 	t.Run("tune's fix ends them", func(t *testing.T) {
 		result, ended := tune(t, 0, r.args("--via ingress/proxied --runs 2")...)
 		var found struct {
@@ -97,6 +103,12 @@ func TestBehindTraefik(t *testing.T) {
 		m := fault(t, single.args("pod-deletion --via httproute/single --runs 1")...)
 		wantCauses(t, m, race)
 		faultCase{effects: []effect{failing("503")}}.check(t, m)
+	})
+
+	t.Run("check lists the routes, and takes the one that it is given", func(t *testing.T) {
+		check := []string{"check", "-n", single.name, "--only", "deploy/single:restart", "--rate", "20", "--records", filepath.Join(t.TempDir(), "check")}
+		wantText(t, lab(t, check...).wantStatus(t, 2).Stderr, "ingress/single", "httproute/single")
+		wantText(t, lab(t, append(check, "--via", "httproute/single")...).wantStatus(t, 1).Stdout, "to httproute/single", "two or more replicas")
 	})
 
 	t.Run("a route to other pods proves nothing", func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -57,6 +58,19 @@ func TestACheckIsJudgedAsOne(t *testing.T) {
 	labjudge(t, nil, "-o", "junit", partial).gives(3, `skipped="1"`)
 	labjudge(t, nil, filepath.Join(partial, "redis-deletion.jsonl")).gives(0, "that loss is accepted")
 	labjudge(t, nil, partial, "../../../examples/records/pod-deletion-pre-stop.jsonl.zst").gives(3)
+}
+
+// In this drain, gunicorn's threads all wait for Redis, so that its last pod fails its probe.
+func TestWhatFollowsFromAnAcceptedLossIsAccepted(t *testing.T) {
+	folder := t.TempDir()
+	write(t, filepath.Join(folder, "drain.jsonl.zst"), must(os.ReadFile("../../verdict/explain/testdata/orders-knock-on.jsonl.zst")))
+	labjudge(t, nil, "-o", "json", folder).gives(3, `"dueTo": "sts/redis"`)
+	out := labjudge(t, nil, folder).gives(3, "236 lost, accepted").out
+	for _, wrong := range []string{"cuts requests", "Yours to change", "raise the count"} {
+		if strings.Contains(out, wrong) {
+			t.Errorf("%q is in:\n%s", wrong, out)
+		}
+	}
 }
 
 func TestACheckInJSONHasItsWorkloadsAndChanges(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/amend"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/search"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
@@ -38,7 +39,7 @@ func (c *checker) amend(ctx context.Context, found *checkup.Checkup) (err error)
 	}
 	changes := checkup.ChangesFor(found.Results)
 	if c.Fix && len(changes) > 0 {
-		changes, found.Proof, err = fix(ctx, b, changes)
+		changes, found.Proof, err = search.Fix(ctx, b, changes)
 	}
 	for i := range changes {
 		err = errors.Join(err, b.complete(&changes[i]))
@@ -100,7 +101,7 @@ func (b *clusterBench) namespaceOf(draft *amend.Draft) string {
 	return w.Namespace
 }
 
-func (b *clusterBench) refusal(c checkup.Change) string {
+func (b *clusterBench) Refusal(c checkup.Change) string {
 	if slices.Contains(b.Skip, Selector{Target: c.Workload}) {
 		return "--skip leaves it out"
 	}
@@ -113,8 +114,8 @@ func (b *clusterBench) refusal(c checkup.Change) string {
 	return ""
 }
 
-func (b *clusterBench) run(ctx context.Context, changes []checkup.Change, d record.Disruption) ([]*analysis.Result, error) {
-	if key := keyOf(changes, record.Disruption{}); key != b.on {
+func (b *clusterBench) Run(ctx context.Context, changes []checkup.Change, d record.Disruption) ([]*analysis.Result, error) {
+	if key := search.Key(changes); key != b.on {
 		if err := b.put(ctx, changes); err != nil {
 			b.on = ""
 			return nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/search"
 )
 
 const undoLimit = time.Minute
@@ -50,7 +51,7 @@ func (c *checker) awaitMembers(ctx context.Context) error {
 		}
 		if err := now.AwaitStopped(ctx, client, c.readyTimeout()); err != nil {
 			c.broke = true
-			return brokenBy{m.Owned, err}
+			return search.Broken{Owned: m.Owned, Err: err}
 		}
 	}
 	return nil

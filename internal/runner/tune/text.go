@@ -70,7 +70,7 @@ func (o *Outcome) writeMeasurements(text *strings.Builder) {
 	if o.Extra > 0 {
 		extra = fmt.Sprintf(", plus %s of extra propagation", o.Extra)
 	}
-	fmt.Fprintf(text, "The longest%s, with %s to spare (half of it, and at least 1s), rounds up to a sleep of %d s.\n\n", extra, short(o.Margin), o.Sleep)
+	fmt.Fprintf(text, "The longest%s, with %s to spare (half of it, and at least 1s), rounds up to a sleep of %d s.\n\n", extra, short(o.Margin), o.LeastSleep)
 	if o.After != nil {
 		comparison := analysis.Compare(o.Before, o.After)
 		comparison.Differences = nil                       // the setting, and the names of the copies

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,8 +15,10 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
+	"github.com/kubectl-lab/kubectl-lab/internal/runner/search"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/judge"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -57,10 +58,10 @@ type Outcome struct {
 	// Via is the route through a proxy, if the clients took one, and Proxy that proxy's slowest propagation.
 	Via   string
 	Proxy time.Duration
-	// Sleep is the seconds that each container must wait before it stops.
-	Sleep   int64
-	Setting Setting
-	Notes   []string
+	// Sleep is the seconds that each container must wait before it stops, and LeastSleep what the propagation alone asks for.
+	Sleep, LeastSleep int64
+	Setting           Setting
+	Notes             []string
 	// After is nil if there is nothing to change.
 	Before, After *analysis.Result
 }
@@ -79,6 +80,11 @@ type tuner struct {
 	*Outcome
 	session *runner.Session
 	stand   stand
+	// before is the side with no setting, until it has its runs.
+	before *runner.Experiment
+	// least is what the measurements ask for, before any trial.
+	least  demand
+	trials int
 }
 
 // Run tunes a workload, and leaves it as it was. The outcome is nil only if the workload was not found.
@@ -131,48 +137,34 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*Outcom
 	return t.Outcome, w.AwaitStopped(ctx, client, runner.ReadyTimeout(installed))
 }
 
-// compare runs the two sides in turn, so that a change in the host's load meets both.
+// compare works out a first setting, and hands it to the search, which lengthens it if a trial asks for more.
 func (t *tuner) compare(ctx context.Context) (err error) {
 	// The control of this side comes first: a wrong request should not wait for the calibration.
-	before, err := t.begin(ctx, "before", Setting{})
-	if err != nil {
+	if t.before, err = t.begin(ctx, "before", Setting{}); err != nil {
 		return err
 	}
-	defer func() { t.Before, err = finish(ctx, before, err) }()
-	if err := before.Step(ctx); err != nil {
+	defer func() { err = t.finishBefore(ctx, err) }()
+	if err := t.before.Step(ctx); err != nil {
 		return err
 	}
 	if t.Via != "" {
-		if err := t.timeProxy(ctx, before); err != nil {
+		if err := t.timeProxy(ctx, t.before); err != nil {
 			return err
 		}
 	}
-	if err := t.choose(ctx, before.LastRun()); err != nil {
+	if err := t.choose(ctx, t.before.LastRun()); err != nil {
 		return err
 	}
-	sides := map[*runner.Experiment]Setting{before: {}}
-	order := []*runner.Experiment{before}
-	if !t.Setting.Empty() {
-		after, beginErr := t.begin(ctx, "after", t.Setting)
-		if beginErr != nil {
-			return beginErr
-		}
-		defer func() { t.After, err = finish(ctx, after, err) }()
-		sides[after], order = t.Setting, []*runner.Experiment{after, before}
+	_, _, err = search.Fix(ctx, t, []checkup.Change{t.firstChange()})
+	return err
+}
+
+func (t *tuner) finishBefore(ctx context.Context, err error) error {
+	if t.before != nil {
+		t.Before, err = finish(ctx, t.before, err)
 	}
-	for {
-		if order = slices.DeleteFunc(order, (*runner.Experiment).Done); len(order) == 0 {
-			return nil
-		}
-		for _, side := range order {
-			if err := t.stand.activate(ctx, sides[side]); err != nil {
-				return err
-			}
-			if err := side.Step(ctx); err != nil {
-				return err
-			}
-		}
-	}
+	t.before = nil
+	return err
 }
 
 func finish(ctx context.Context, e *runner.Experiment, earlier error) (*analysis.Result, error) {
@@ -197,7 +189,7 @@ func (t *tuner) begin(ctx context.Context, side string, setting Setting) (*runne
 	return t.session.Begin(ctx, c, options)
 }
 
-// choose measures the cluster's propagation and derives the setting. The pilot is a run of the workload as it is.
+// choose measures the cluster's propagation and derives the least setting. The pilot is a run of the workload as it is.
 func (t *tuner) choose(ctx context.Context, pilot *record.Run) (err error) {
 	if t.Idle, err = t.propagation(ctx, "propagation-idle", false); err != nil {
 		return err
@@ -208,17 +200,17 @@ func (t *tuner) choose(ctx context.Context, pilot *record.Run) (err error) {
 	// A sync can wait out the whole period, whatever the few samples showed.
 	t.SyncPeriod = t.session.About().MinSyncPeriod.Std()
 	slowest := max(t.Idle, t.Busy, t.SyncPeriod, t.Proxy)
-	t.Sleep, t.Margin = sleepFor(slowest + t.Options.Extra)
+	t.LeastSleep, t.Margin = sleepFor(slowest + t.Options.Extra)
 
-	want := demand{sleep: t.Sleep, drain: ceilSeconds(t.Cell.Spec.Clients.Timeout.Std()) + 1, native: amend.HasNativeSleep(t.session.About().Kubernetes)}
+	want := demand{sleep: t.LeastSleep, drain: ceilSeconds(t.Cell.Spec.Clients.Timeout.Std()) + 1, native: amend.HasNativeSleep(t.session.About().Kubernetes)}
 	want.drain = max(want.drain, ceilSeconds(t.Workload.Linted.Shutdown)+1)
 	spec := &t.Workload.Template.Spec
 	if killedWhileStopping(pilot, t.Workload.Container) {
 		want.drain = max(want.drain, generousDrain, 2*amend.GraceOf(spec))
 		t.Notes = append(t.Notes, fmt.Sprintf("A pod was killed at the end of its %d s of grace, so the grace now leaves it %d s after the sleep.", amend.GraceOf(spec), want.drain))
 	}
-	setting, notes := propose(spec, want)
-	t.Setting, t.Notes = setting, append(t.Notes, notes...)
+	_, notes := propose(spec, want)
+	t.least, t.Notes = want, append(t.Notes, notes...)
 	return nil
 }
 

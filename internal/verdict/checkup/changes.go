@@ -62,15 +62,15 @@ func (c Change) Is(other Change) bool {
 	return c.Owner() == other.Owner() && (c.Aspect == other.Aspect || c.Summary == other.Summary)
 }
 
-// stopping is the aspect of the hook and the grace period, which must fit each other.
-const stopping = "stopping"
+// Stopping is the aspect of the hook and the grace period, which must fit each other.
+const Stopping = "stopping"
 
 func aspectOf(remedy explain.Remedy, symptom string) (aspect string, inManifest bool) {
 	switch remedy.Kind {
 	case explain.InApp, explain.Elsewhere:
 		return symptom, false
 	case explain.Sleep, explain.SleepFirst, explain.GracefulStop, explain.LongerGrace:
-		return stopping, true
+		return Stopping, true
 	}
 	return string(remedy.Kind), true
 }
@@ -92,20 +92,21 @@ func summaryOf(r explain.Remedy) string {
 
 // aspectsOfRules says which measured change makes a finding of lint redundant.
 var aspectsOfRules = map[string]string{
-	"stops-while-routed": stopping, "shutdown-outlasts-grace": stopping, "drain-cut-short": stopping,
+	"stops-while-routed": Stopping, "shutdown-outlasts-grace": Stopping, "drain-cut-short": Stopping,
 	"sidecar-stops-first": string(explain.NativeSidecar), "no-readiness-probe": string(explain.ReadinessProbe),
 	"single-replica": string(explain.Replicas), "routes-to-unready": string(explain.ReadyOnly),
 	"rollout-empties-service": string(explain.Surge), "local-without-surge": string(explain.Surge),
 	"budget-allows-outage": string(explain.Budget), "no-disruption-budget": string(explain.Budget),
 }
 
-// ChangesFor lists what the failed results of a check call for, each change once.
+// ChangesFor lists what some failed results call for, each change once.
 func ChangesFor(results []*analysis.Result) (changes []Change) {
 	for _, r := range results {
 		if r.Status() != analysis.StatusFails {
 			continue
 		}
-		this := r.Header.Check.This
+		check := cmp.Or(r.Header.Check, &record.Check{}) // tune's records are of none
+		this := check.This
 		for _, cause := range r.Causes {
 			if r.Accepts(cause) {
 				continue
@@ -121,7 +122,7 @@ func ChangesFor(results []*analysis.Result) (changes []Change) {
 			changes, _ = Merge(changes, callsOf(Call{Disruption: this, Symptom: symptom}, remedies, cause.Summary, cause.Failures))
 		}
 		for _, risk := range r.Risks {
-			if w := (record.Owned{Namespace: risk.Namespace, Workload: risk.Workload}); !r.Header.Check.Accepts(w) {
+			if w := (record.Owned{Namespace: risk.Namespace, Workload: risk.Workload}); !check.Accepts(w) {
 				seen, _, _ := strings.Cut(risk.Text, " Fix: ")
 				changes, _ = Merge(changes, callsOf(Call{Disruption: this, Symptom: risk.Kind + " " + risk.Workload}, risk.Remedies, seen, 0))
 			}

@@ -49,6 +49,7 @@ var causes = []*cause{
 	&proxyToStoppedPod,
 	&proxyToGonePod,
 	&proxyWithoutEndpoint,
+	&proxySlowToAdd,
 	// The client picked the pod.
 	&staleDNS,
 	&stalePool,

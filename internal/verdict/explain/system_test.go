@@ -42,6 +42,10 @@ func placedScenarios() []placed {
 		s.add(hungUp)
 		return s
 	}
+	replaced := func() tiers {
+		s := newTiers("exec").headless().calls(-900, 1, "a", "api-1", lines.OK).adds("api-1 api-2 api-3")
+		return s.status(1100, "api-1", "MODIFIED", true, true).status(1100, "api-2", "MODIFIED", true, true).serves(1110, "api", "api-3")
+	}
 	stale := func() tiers { return apiLeaves(3000).headless().adds("api-2 api-3") }
 	idle := func(call *lines.Call) { call.Reused, call.Idle = true, 3000 }
 	folded := func(call *lines.Call) { call.More, call.Last = 1, 80.2 }
@@ -77,6 +81,8 @@ func placedScenarios() []placed {
 		{"a proxy that then gives up on them", tiers{stale().calls(9000, 1, "a", "api-1", lines.Refused).fresh(12_000, "a", gets502)}, "resolved-once", toAPI, "deploy/shop", "with no further call"},
 		{"a proxy that is merely late", stale().calls(6000, 1, "a", "api-3", lines.OK).passes(3500, "api-1", lines.Refused, gets502), "proxy-routed-to-stopped-pod", toAPI, "deploy/api", "until 3.5 s"},
 		{"a proxy with no pod", tiers{sound().headless().calls(-900, 1, "a", "api-1", lines.OK).removes("api-1", 7, "").fresh(3000, "a", gets503)}, "proxy-had-no-endpoint", toAPI, "deploy/api", ""},
+		{"a proxy that is slow to add a pod", tiers{replaced().calls(6000, 1, "a", "api-3", lines.OK).fresh(3000, "a", gets503)}, "proxy-slow-to-add-pods", toAPI, "deploy/shop", "as soon as"},
+		{"one that has added it", tiers{replaced().calls(2000, 1, "a", "api-3", lines.OK).fresh(3000, "a", gets503)}, "app-error", front, "deploy/shop", ""},
 		{"an idle timeout", sound().passes(3000, "api-1", lines.Closed, gets502, idle), "idle-timeout-mismatch", toAPI, "deploy/api", "idle for 3 s"},
 		{"a lookup with no answer", sound().calls(101, 1000, "api-1", "dns-1", lines.StillOpen).passes(100, "api-1", lines.Abandoned, timesOut), "dns-failed", "deploy/api → deploy/coredns", "deploy/api", "dns-1"},
 		{"a request that waits for another's lookup", tiers{sound().calls(101, 1000, "a", "dns-1", lines.StillOpen).fresh(4000, "a", taking(1000, gets500))},

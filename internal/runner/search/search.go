@@ -1,4 +1,5 @@
-package check
+// Package search finds the fewest changes to manifests that end a system's losses, by trying them on a bench.
+package search
 
 import (
 	"context"
@@ -16,23 +17,25 @@ import (
 // maxRounds bounds the sets of changes that a search tries, not counting those that only leave one out.
 const maxRounds = 6
 
-// bench is where a search tries its changes.
-type bench interface {
-	// refusal says why a change cannot be tried, if so.
-	refusal(change checkup.Change) string
-	// run gives the system exactly these changes and then disrupts it. A drain with no node stands for all.
-	run(ctx context.Context, changes []checkup.Change, d record.Disruption) ([]*analysis.Result, error)
+// Bench is where a search tries its changes.
+type Bench interface {
+	// Refusal says why a change cannot be tried, if so.
+	Refusal(change checkup.Change) string
+	// Run gives the system exactly these changes and then disrupts it. A drain with no node stands for all.
+	Run(ctx context.Context, changes []checkup.Change, d record.Disruption) ([]*analysis.Result, error)
 }
 
-// brokenBy is a bench's error when a workload does not become ready with its changes.
-type brokenBy struct {
+// Broken is a bench's error when a workload does not become ready with its changes.
+type Broken struct {
 	record.Owned
-	error
+	Err error
 }
+
+func (b Broken) Error() string { return b.Err.Error() }
 
 // search looks for the fewest changes that end the losses. It holds no cluster of its own.
 type search struct {
-	bench bench
+	bench Bench
 	// changes is all that any run has called for, and dropped those that are not to be tried again.
 	changes, dropped []checkup.Change
 	// ran has the results of each disruption under each set of changes.
@@ -40,8 +43,8 @@ type search struct {
 	notes []string
 }
 
-// fix takes the changes that the system as it is calls for, and returns them as the trials leave them.
-func fix(ctx context.Context, b bench, changes []checkup.Change) ([]checkup.Change, *checkup.Proof, error) {
+// Fix takes the changes that the system as it is calls for, and returns them as the trials leave them.
+func Fix(ctx context.Context, b Bench, changes []checkup.Change) ([]checkup.Change, *checkup.Proof, error) {
 	s := &search{bench: b, changes: changes, ran: map[string][]*analysis.Result{}}
 	for range maxRounds {
 		set := s.set()
@@ -49,7 +52,7 @@ func fix(ctx context.Context, b bench, changes []checkup.Change) ([]checkup.Chan
 			return s.changes, &checkup.Proof{Notes: s.notes}, nil
 		}
 		results, settled, err := s.round(ctx, set)
-		if broken, is := errors.AsType[brokenBy](err); is && ctx.Err() == nil {
+		if broken, is := errors.AsType[Broken](err); is && ctx.Err() == nil {
 			s.dropAllOf(broken)
 			continue
 		} else if err != nil {
@@ -65,7 +68,7 @@ func fix(ctx context.Context, b bench, changes []checkup.Change) ([]checkup.Chan
 
 // set returns the changes to try now.
 func (s *search) set() []checkup.Change {
-	return slices.DeleteFunc(checkup.InManifest(s.changes), func(c checkup.Change) bool { return s.bench.refusal(c) != "" })
+	return slices.DeleteFunc(checkup.InManifest(s.changes), func(c checkup.Change) bool { return s.bench.Refusal(c) != "" })
 }
 
 // round runs each disruption that called for a change of the set. The set is settled if that asks for nothing more, and for nothing less.
@@ -122,6 +125,9 @@ func disruptionsOf(changes ...checkup.Change) (all []record.Disruption) {
 	return all
 }
 
+// Key tells one set of changes from another.
+func Key(set []checkup.Change) string { return keyOf(set, record.Disruption{}) }
+
 // keyOf with no set is that of a disruption's latest results.
 func keyOf(set []checkup.Change, d record.Disruption) string {
 	keys := []string{fmt.Sprint(d.Event, d.Owned)}
@@ -135,7 +141,7 @@ func keyOf(set []checkup.Change, d record.Disruption) string {
 func (s *search) try(ctx context.Context, set []checkup.Change, d record.Disruption) (results []*analysis.Result, err error) {
 	results, known := s.ran[keyOf(set, d)]
 	if !known {
-		if results, err = s.bench.run(ctx, set, d); err != nil {
+		if results, err = s.bench.Run(ctx, set, d); err != nil {
 			return nil, err
 		}
 	}
@@ -154,7 +160,7 @@ func (s *search) learn(results []*analysis.Result) (grew bool) {
 		}
 		var more bool
 		s.changes, more = checkup.Merge(s.changes, []checkup.Change{c})
-		grew = grew || more && s.bench.refusal(c) == ""
+		grew = grew || more && s.bench.Refusal(c) == ""
 	}
 	return grew
 }
@@ -233,7 +239,7 @@ func (s *search) drop(c checkup.Change, why string) {
 	s.notes = append(s.notes, fmt.Sprintf("A change to %s %s, and was dropped: %s", c.Workload, why, c.Summary))
 }
 
-func (s *search) dropAllOf(broken brokenBy) {
+func (s *search) dropAllOf(broken Broken) {
 	for _, c := range s.set() {
 		if c.Owner() == broken.Owned {
 			s.drop(c, "kept its pods from becoming ready ("+broken.Error()+")")

@@ -1,4 +1,4 @@
-package check
+package search
 
 import (
 	"context"
@@ -33,7 +33,7 @@ type model struct {
 	runs   int
 }
 
-func (*model) refusal(checkup.Change) string { return "" }
+func (*model) Refusal(checkup.Change) string { return "" }
 
 func (m *model) present(f flaw, changes []checkup.Change) bool {
 	return len(f.needs) == 0 || slices.ContainsFunc(f.needs, func(kind explain.RemedyKind) bool { return !has(changes, f.workload, kind) })
@@ -45,9 +45,9 @@ func has(changes []checkup.Change, workload string, kind explain.RemedyKind) boo
 	})
 }
 
-func (m *model) run(_ context.Context, changes []checkup.Change, d record.Disruption) ([]*analysis.Result, error) {
+func (m *model) Run(_ context.Context, changes []checkup.Change, d record.Disruption) ([]*analysis.Result, error) {
 	if m.runs++; has(changes, d.Workload, m.breaks) {
-		return nil, brokenBy{d.Owned, errors.New("its probe fails")}
+		return nil, Broken{d.Owned, errors.New("its probe fails")}
 	}
 	r := &analysis.Result{Header: &record.Header{Check: &record.Check{This: d}}, Requests: 100, Verdict: judge.Verdict{Decision: judge.Holds, Counted: 1}}
 	if m.void && len(changes) > 0 {
@@ -71,10 +71,10 @@ func (m *model) run(_ context.Context, changes []checkup.Change, d record.Disrup
 func (m *model) search(t rapid.TB) ([]checkup.Change, *checkup.Proof) {
 	var asItIs []*analysis.Result
 	for _, workload := range []string{"front", "api", "db"} {
-		results, _ := m.run(context.Background(), nil, record.Disruption{Event: record.Rollout, Owned: record.Owned{Workload: workload}})
+		results, _ := m.Run(context.Background(), nil, record.Disruption{Event: record.Rollout, Owned: record.Owned{Workload: workload}})
 		asItIs = append(asItIs, results...)
 	}
-	changes, proof, err := fix(context.Background(), m, checkup.ChangesFor(asItIs))
+	changes, proof, err := Fix(context.Background(), m, checkup.ChangesFor(asItIs))
 	if err != nil {
 		t.Fatal(err)
 	}
