@@ -14,17 +14,24 @@ import (
 // TestCheckProvesEachKindOfPatch installs a workload with one flaw, and then afresh with the component that the check wrote.
 func TestCheckProvesEachKindOfPatch(t *testing.T) {
 	slow(t)
-	const slowStart = `{template: {spec: {containers: [{name: app, env: [{name: COPY_SECONDS, value: "8"}],
-		livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, terminationGracePeriodSeconds: 1}}]}}}`
+	const (
+		slowStop  = `{template: {spec: {terminationGracePeriodSeconds: 4, containers: [{name: app, env: [{name: FLUSH_SECONDS, value: "4"}]}]}}}`
+		slowApp   = `containers: [{name: app, env: [{name: COPY_SECONDS, value: "9"}]`
+		lone      = `{replicas: 1, template: {spec: {` + slowApp + `}]}}}`
+		impatient = `{replicas: 1, template: {spec: {` + slowApp + `, livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, terminationGracePeriodSeconds: 1}}]}}}`
+		huddled   = `{template: {spec: {` + slowApp + `}], affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution:
+			[{weight: 100, preference: {matchFields: [{key: metadata.name, operator: In, values: [lab-e2e-worker]}]}}]}}}}}`
+	)
 	for _, c := range []struct{ name, manifests, flaw, flags, patched string }{
 		{"hook-order", "incidents/quit", "{}", "--only restart", "sleep"},
 		{"sidecar", "incidents/fpm", "{}", "--only restart", "initContainers"},
 		{"unready", "incidents/unready", "{}", "--only restart", "publishNotReadyAddresses"},
 		{"strategy", "sound", "{strategy: {type: Recreate}}", "--only rollout", "maxSurge"},
-		{"grace", "sound", "{template: {spec: {terminationGracePeriodSeconds: 1}}}", "--only restart", "terminationGracePeriodSeconds"},
-		{"replicas", "sound", "{replicas: 1}", "--only restart,drain", "replicas PodDisruptionBudget"},
+		{"grace", "sound", slowStop, "--only restart", "terminationGracePeriodSeconds"},
+		{"replicas", "sound", lone, "--only restart", "replicas"},
+		{"budget", "sound", huddled, "--only drain", "PodDisruptionBudget"},
 		{"min-ready", "sound slow-balancer", "{}", "--only deploy/sound:rollout --via svc/balancer --rate 20", "minReadySeconds"},
-		{"startup", "sound", slowStart, "--only rollout --ready-timeout 30s", "startupProbe"},
+		{"startup", "sound", impatient, "--only rollout --ready-timeout 30s", "startupProbe"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			folder := t.TempDir()
@@ -54,10 +61,8 @@ func TestCheckProvesEachKindOfPatch(t *testing.T) {
 					proven += fmt.Sprintf("%s %s", change.Patch, change.Objects)
 				}
 			}
-			for field := range strings.FieldsSeq(c.patched) {
-				if found.Status != 1 || !strings.Contains(proven, field) {
-					t.Fatalf("got status %d, and no %s in the proven patches %s", found.Status, field, proven)
-				}
+			if found.Status != 1 || !strings.Contains(proven, c.patched) {
+				t.Fatalf("got status %d, and no %s in the proven patches %s", found.Status, c.patched, proven)
 			}
 			if fixed := check("fixed", c.flags); fixed.Status != 0 {
 				t.Errorf("with the patches, the status is %d", fixed.Status)

@@ -33,6 +33,7 @@ spec:
           signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=server.shutdown).start())
           server.serve_forever(0.05)
           server.server_close()
+          time.sleep(int(os.environ.get("FLUSH_SECONDS", 0)))
         ports: [{name: http, containerPort: 8080}]
         readinessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 1}
         lifecycle: {preStop: {sleep: {seconds: 3}}}
