@@ -108,7 +108,7 @@ func TestBehindTraefik(t *testing.T) {
 	t.Run("check lists the routes, and takes the one that it is given", func(t *testing.T) {
 		check := []string{"check", "-n", single.name, "--only", "deploy/single:restart", "--rate", "20", "--records", filepath.Join(t.TempDir(), "check")}
 		wantText(t, lab(t, check...).wantStatus(t, 2).Stderr, "ingress/single", "httproute/single")
-		wantText(t, lab(t, append(check, "--via", "httproute/single")...).wantStatus(t, 1).Stdout, "to httproute/single", "two or more replicas")
+		wantText(t, lab(t, append(check, "--via", "httproute/single")...).wantStatus(t, 1).Stdout, "to httproute/single", "Run two replicas")
 	})
 
 	t.Run("a route to other pods proves nothing", func(t *testing.T) {

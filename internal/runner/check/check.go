@@ -84,7 +84,7 @@ func Run(ctx context.Context, session *runner.Session, options Options) (*checku
 	if err == nil {
 		err = c.amend(ctx, found)
 	}
-	return found, errors.Join(err, c.restore(ctx))
+	return found, errors.Join(err, c.restore(ctx, results))
 }
 
 func (c *checker) disruptAll(ctx context.Context, plan []record.Disruption, trial int) (results []*analysis.Result, _ error) {

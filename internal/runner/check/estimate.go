@@ -13,9 +13,9 @@ import (
 
 // The lab's own share of the time: once, for each disruption, and for each run.
 const (
-	setUpTakes = 12 * time.Second
-	beginTakes = 5 * time.Second
-	runTakes   = 4 * time.Second
+	setUpTakes = 8 * time.Second
+	beginTakes = time.Second
+	runTakes   = 3 * time.Second
 )
 
 // startOf is how long the slowest pod took to be ready. With no pods, it is what the probe asks for.

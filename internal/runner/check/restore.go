@@ -14,12 +14,13 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/search"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 )
 
 const undoLimit = time.Minute
 
 // restore undoes every change at once, so that the workloads roll back side by side.
-func (c *checker) restore(ctx context.Context) error {
+func (c *checker) restore(ctx context.Context, found []*analysis.Result) error {
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoLimit)
 	defer cancel()
 	dismissErr := c.session.Dismiss(cleanup)
@@ -32,7 +33,15 @@ func (c *checker) restore(ctx context.Context) error {
 		return nil
 	}
 	c.Say("putting the system back as it was")
-	return c.awaitMembers(ctx)
+	err = c.awaitMembers(ctx)
+	// A workload that could not roll out cannot roll back either. That is the finding, and no error of the check.
+	if broken, is := errors.AsType[search.Broken](err); is && ctx.Err() == nil && slices.ContainsFunc(found, func(r *analysis.Result) bool {
+		return r.Unrecovered() && r.Header.Check.This.Hits(broken.Owned)
+	}) {
+		c.Warn(fmt.Sprintf("%s has its own spec again, and with that its rollout is stuck: %v", broken.Workload, broken.Err))
+		return nil
+	}
+	return err
 }
 
 // awaitMembers waits until each has rolled out, and its old pods have gone.

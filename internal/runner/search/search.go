@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
@@ -266,8 +267,21 @@ func (s *search) conclude(set []checkup.Change, results []*analysis.Result) ([]c
 	changes := slices.DeleteFunc(slices.Clone(s.changes), func(c checkup.Change) bool {
 		return !c.InManifest && slices.ContainsFunc(s.changes, func(other checkup.Change) bool { return other.Proven && sharesSymptom(c, other) })
 	})
+	changes = slices.DeleteFunc(changes, func(c checkup.Change) bool {
+		gone := s.unexplainedAndGone(c, set)
+		if gone {
+			proof.Notes = append(proof.Notes, fmt.Sprintf("%s that the lab could not explain failed at %s, and none did with the changes.", words.Plural(c.Saves, "request"), c.Workload))
+		}
+		return gone
+	})
 	proof.Safe = analysis.ExitStatus(results) == analysis.StatusOK && !slices.ContainsFunc(changes, func(c checkup.Change) bool { return !c.Proven })
 	return changes, proof, nil
+}
+
+// unexplainedAndGone reports whether a change stands only for failures with no known cause, and a set has ended those too.
+func (s *search) unexplainedAndGone(c checkup.Change, set []checkup.Change) bool {
+	return !slices.ContainsFunc(c.Calls, func(call checkup.Call) bool { return !strings.HasPrefix(call.Symptom, explain.Unknown+" ") }) &&
+		!slices.ContainsFunc(disruptionsOf(c), func(d record.Disruption) bool { return !telling(s.ran[keyOf(set, d)]) })
 }
 
 // telling reports whether some results can show that a cause is gone: they count, and all that is left in them is explained.

@@ -105,7 +105,7 @@ func TestTheSearchKeepsWhatIsNeededAndProvesNoMore(t *testing.T) {
 		},
 		"a budget stays": {
 			model{flaws: []flaw{{workload: "api", name: "lone", advises: kinds(explain.Replicas, explain.Budget, explain.Spread), needs: kinds(explain.Replicas)}}},
-			"api Replicas. proven; api Budget. proven", true,
+			"api Run two replicas. proven; api Budget. proven", true,
 		},
 		"a remedy does not help": {
 			model{flaws: []flaw{warm, {workload: "front", name: "closed", advises: kinds(explain.Sleep)}}},
@@ -117,6 +117,9 @@ func TestTheSearchKeepsWhatIsNeededAndProvesNoMore(t *testing.T) {
 		"something unexplained is left": {
 			model{flaws: []flaw{sleep, {workload: "api", name: explain.Unknown, behind: "closed"}}},
 			"api Sleep. unproven; api The lab knows no change for this. yours", false,
+		},
+		"something unexplained goes too": {
+			model{flaws: []flaw{sleep, {workload: "api", name: explain.Unknown, needs: sleep.needs}}}, "api Sleep. proven", true,
 		},
 		"the trial is void":            {model{flaws: []flaw{sleep}, void: true}, "api Sleep. unproven", false},
 		"a change breaks the workload": {model{flaws: []flaw{warm}, breaks: explain.ReadinessProbe}, "api Readiness-probe. yours", false},

@@ -21,6 +21,8 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -180,6 +182,19 @@ func TestMoreGraceIsOnlyForAPodThatHeedsItsSignal(t *testing.T) {
 		run := &record.Run{Lines: []lines.Line{&lines.Signal{Process: app, Signal: "SIGTERM", Ignored: ignored}, &lines.Signal{Process: app, Signal: "SIGKILL"}}}
 		if got := killedWhileStopping(run, "app"); got == ignored {
 			t.Errorf("ignored=%v: got %v", ignored, got)
+		}
+	}
+}
+
+func TestATrialOnlyEverRaisesTheDemand(t *testing.T) {
+	least := demand{sleep: 3, drain: 5}
+	for want, remedies := range map[demand][]explain.Remedy{
+		least:                 {{Kind: explain.Sleep, Seconds: 2}, {Kind: explain.GracefulStop, Seconds: 9}, {Kind: explain.LongerGrace, Seconds: 6}},
+		{sleep: 6, drain: 5}:  {{Kind: explain.SleepFirst, Seconds: 6}},
+		{sleep: 4, drain: 16}: {{Kind: explain.Sleep, Seconds: 4}, {Kind: explain.LongerGrace, Seconds: 20}},
+	} {
+		if got := least.raisedBy([]checkup.Change{{Remedies: remedies}}); got != want {
+			t.Errorf("%+v: got %+v, want %+v", remedies, got, want)
 		}
 	}
 }

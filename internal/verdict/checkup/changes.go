@@ -84,6 +84,8 @@ func summaryOf(r explain.Remedy) string {
 		return fmt.Sprintf("Begin the preStop hook with a sleep of %d s.", r.Seconds)
 	case explain.GracefulStop:
 		return fmt.Sprintf("End the preStop hook by sending the server %s, on which it finishes its requests.", r.Signal)
+	case explain.Replicas:
+		return "Run two replicas."
 	case explain.LongerGrace:
 		return fmt.Sprintf("Raise terminationGracePeriodSeconds to %d.", r.Seconds)
 	}
