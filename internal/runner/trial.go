@@ -238,7 +238,7 @@ func (t *trial) observe(ctx context.Context) (err error) {
 		if restErr != nil && !errors.Is(restErr, errNoRest) {
 			return restErr
 		}
-		if err := t.outlastWindows(ctx); err != nil {
+		if err := t.endRun(ctx); err != nil {
 			return err
 		}
 		// A request that was still open may have failed since, and more may follow it.
@@ -266,7 +266,7 @@ func (t *trial) stuckIn(err error) (stuck bool) {
 
 // closeStuck ends a run whose fault gave up on the workload. Its error stands unless the workload is to blame.
 func (t *trial) closeStuck(ctx context.Context, gaveUp error) error {
-	if err := t.outlastWindows(ctx); err != nil || !t.noteUnrecovered(ctx, errNoRest) {
+	if err := t.endRun(ctx); err != nil || !t.noteUnrecovered(ctx, errNoRest) {
 		return cmp.Or(err, gaveUp)
 	}
 	t.report(gaveUp.Error()) // it may quote the workload, so it is not for the record
@@ -292,8 +292,8 @@ func (t *trial) noteUnrecovered(ctx context.Context, restErr error) bool {
 	return t.closing.Unrecovered != nil
 }
 
-// outlastWindows waits until the prediction can have nothing more to say, and ends the run there once it has all the lines.
-func (t *trial) outlastWindows(ctx context.Context) error {
+// endRun waits until neither the heal nor the prediction can show more, and ends the run there once it has all the lines.
+func (t *trial) endRun(ctx context.Context) error {
 	now, err := t.session.now(ctx)
 	if err != nil {
 		return err

@@ -125,9 +125,10 @@ func (c *checker) disrupt(ctx context.Context, d record.Disruption, trial int) (
 	folder, label := c.Folder, d.String()
 	if trial > 0 {
 		folder, label = filepath.Join(folder, fmt.Sprint("trial-", trial)), fmt.Sprintf("trial %d, %s", trial, d)
+		experiment.Metadata.Name += "-" + filepath.Base(folder)
 	}
 	e, err := c.session.Begin(ctx, experiment, runner.Options{
-		Record: filepath.Join(folder, experiment.Metadata.Name+".jsonl"), Label: label, Recording: c.Recording,
+		Record: filepath.Join(folder, c.nameOf(d)+".jsonl"), Label: label, Recording: c.Recording,
 		Check: &check, Keep: true, Analysis: c.Analysis,
 	})
 	if err != nil {

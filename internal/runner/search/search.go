@@ -280,8 +280,14 @@ func (s *search) conclude(set []checkup.Change, results []*analysis.Result) ([]c
 
 // unexplainedAndGone reports whether a change stands only for failures with no known cause, and a set has ended those too.
 func (s *search) unexplainedAndGone(c checkup.Change, set []checkup.Change) bool {
-	return !slices.ContainsFunc(c.Calls, func(call checkup.Call) bool { return !strings.HasPrefix(call.Symptom, explain.Unknown+" ") }) &&
-		!slices.ContainsFunc(disruptionsOf(c), func(d record.Disruption) bool { return !telling(s.ran[keyOf(set, d)]) })
+	explained := slices.ContainsFunc(c.Calls, func(call checkup.Call) bool {
+		cause, _, _ := strings.Cut(call.Symptom, " ")
+		return cause != explain.Unknown && cause != explain.AppError
+	})
+	return !explained && !slices.ContainsFunc(disruptionsOf(c), func(d record.Disruption) bool {
+		seen, _ := left(c, s.ran[keyOf(set, d)])
+		return seen > 0 || !telling(s.ran[keyOf(set, d)])
+	})
 }
 
 // telling reports whether some results can show that a cause is gone: they count, and all that is left in them is explained.

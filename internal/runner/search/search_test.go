@@ -121,6 +121,9 @@ func TestTheSearchKeepsWhatIsNeededAndProvesNoMore(t *testing.T) {
 		"something unexplained goes too": {
 			model{flaws: []flaw{sleep, {workload: "api", name: explain.Unknown, needs: sleep.needs}}}, "api Sleep. proven", true,
 		},
+		"an error of the app's own stays": {
+			model{flaws: []flaw{sleep, {workload: "api", name: explain.AppError, advises: kinds(explain.InApp)}}}, "api Sleep. proven; api App. yours", false,
+		},
 		"the trial is void":            {model{flaws: []flaw{sleep}, void: true}, "api Sleep. unproven", false},
 		"a change breaks the workload": {model{flaws: []flaw{warm}, breaks: explain.ReadinessProbe}, "api Readiness-probe. yours", false},
 	} {

@@ -3,7 +3,7 @@ package explain
 import "fmt"
 
 var appError = cause{
-	name:           "app-error",
+	name:           AppError,
 	summary:        "the app answered with an error of its own",
 	symptoms:       answered | broken,
 	podless:        true,

@@ -16,8 +16,11 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// Unknown is the cause of the failures that nothing explains.
-const Unknown = "unknown"
+// The causes that say only where a request failed: nothing explains it, or nothing but the app's own answer.
+const (
+	Unknown  = "unknown"
+	AppError = "app-error"
+)
 
 // Cause is one reason why requests failed.
 type Cause struct {
