@@ -129,7 +129,7 @@ func (s *scene) firstNewcomer() float64 {
 
 var dependencyAway = cause{
 	name:     "dependency-away",
-	summary:  "a store was away while its pod was replaced or restarted, and its caller did not retry for long enough",
+	summary:  "a store was away while its pod was replaced or restarted, and the requests did not outlast that",
 	symptoms: unanswered,
 	podless:  true,
 	needs:    func(s *scene) bool { return s.inner() && s.isStore() },
@@ -138,12 +138,15 @@ var dependencyAway = cause{
 		return clauses(fmt.Sprintf("%s could not be reached %s", f.Settings.Workload, lasted(f.away())), f.fate())
 	},
 	fix: func(f *failure) []Remedy {
-		long := ""
+		long, impatient := "", ""
 		if away := f.away(); happened(away.To) {
 			long = " for " + length(1000*math.Ceil((away.To-away.From)/1000)) + " or more"
+			if timeout := milliseconds(f.header.Cell.Spec.Clients.Timeout); timeout > 0 && timeout < away.To-away.From {
+				impatient = "A retry helps only clients that wait for it, and these give up after " + length(timeout) + " (--timeout)"
+			}
 		}
 		return []Remedy{f.forCaller(fmt.Sprintf("retry the calls to %s%s, on new connections, or serve without it. "+
-			"Or run %[1]s with replication and failover: a plain second replica would split its data", f.Settings.Workload, long))}
+			"Or run %[1]s with replication and failover: a plain second replica would split its data", f.Settings.Workload, long), impatient)}
 	},
 }
 
