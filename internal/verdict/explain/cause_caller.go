@@ -141,7 +141,7 @@ var dependencyAway = cause{
 		long, impatient := "", ""
 		if away := f.away(); happened(away.To) {
 			long = " for " + length(1000*math.Ceil((away.To-away.From)/1000)) + " or more"
-			if timeout := milliseconds(f.header.Cell.Spec.Clients.Timeout); timeout > 0 && timeout < away.To-away.From {
+			if timeout := milliseconds(f.header.Cell.Spec.Clients.Timeout); timeout > 0 && (timeout < away.To-away.From || f.origin.Outcome == lines.Timeout) {
 				impatient = "A retry helps only clients that wait for it, and these give up after " + length(timeout) + " (--timeout)"
 			}
 		}
