@@ -22,8 +22,8 @@ the current one. If the cluster exists, start it where it is stopped and change 
 except that --metrics-server is added to it.
 The lab works on any kind cluster, so this command is a convenience.
 
-Cilium and Istio need downloads and an image registry. The lab follows their documentation
-and source, and has not yet run against either.`,
+Cilium and Istio need downloads and an image registry. The lab has run against Istio, but
+knows Cilium only from its documentation and source.`,
 		Example: `  # A control plane and two workers, with kube-proxy in iptables mode
   kubectl lab up
 

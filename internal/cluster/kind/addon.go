@@ -20,6 +20,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/download"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
@@ -87,7 +88,9 @@ func (m Manager) gather(ctx context.Context, engine Engine, shop workshop, spec 
 		if !wanted.is {
 			continue
 		}
-		m.Progress(fmt.Sprintf("Note: the lab follows the documentation and source of %s, and has not yet run against the real thing (see docs/mesh.md)", wanted.name))
+		if wanted.name == "Cilium" {
+			m.Progress("Note: the lab follows the documentation and source of Cilium, and has not yet run against the real thing (see docs/mesh.md)")
+		}
 		ready, err := wanted.prepare(ctx, spec)
 		for i := 0; err == nil && i < len(ready.images); i++ {
 			ready.images[i], err = m.pullAndTag(ctx, engine, ready.images[i])
@@ -233,13 +236,7 @@ func autopsy(ctx context.Context, client kubernetes.Interface, namespace string)
 			report = append(report, pod.Name+": ready")
 			continue
 		}
-		state := kube.PodState(pod)
-		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-				state += ": " + condition.Message
-			}
-		}
-		report = append(report, pod.Name+": "+safetext.Line(state))
+		report = append(report, pod.Name+": "+safetext.Line(workload.WhyUnready(ctx, client, pod)))
 		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 			options := &corev1.PodLogOptions{Container: status.Name, TailLines: new(int64(15)), Previous: status.State.Waiting != nil}
 			if status.Ready || options.Previous && status.RestartCount == 0 {

@@ -116,7 +116,7 @@ func TestImagesArePulledByDigestAndLoadedByTag(t *testing.T) {
 	if !slices.Equal(changes, want) {
 		t.Errorf("the engine got\n%q, want\n%q", changes, want)
 	}
-	if strings.Count(said, "has not yet run against the real thing") != 2 {
+	if strings.Count(said, "has not yet run against the real thing") != 1 {
 		t.Errorf("it said only: %s", said)
 	}
 }
@@ -137,18 +137,20 @@ func TestAFailedInstallShowsThePods(t *testing.T) {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "mesh", Name: name}, Status: status}
 	}
 	client := fake.NewClientset(
-		pod("crashing", corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
+		pod("crashing", corev1.PodStatus{PodIP: "10.244.1.2", ContainerStatuses: []corev1.ContainerStatus{{
 			Name: "agent", RestartCount: 2, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
 		}}}),
 		pod("waiting", corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{
-			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "Insufficient cpu",
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "Insufficient cpu",
 		}}}),
+		pod("unwired", corev1.PodStatus{Phase: corev1.PodPending}),
+		&corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: "mesh", Name: "e"}, Reason: "FailedCreatePodSandBox", Message: "no plugin istio-cni"},
 	)
 	shop := newWorkshop(t)
 	program := standIn(t, helm, `echo "timed out on [$HELM_KUBEAPISERVER] with $*" >&2; exit 1`)
 	err := shop.install(t.Context(), client, addOn{name: "Mesh", namespace: "mesh", install: []string{program, "install"}})
 	wantError(t, err, "timed out on [] with install --kubeconfig "+shop.kubeconfig(),
-		"crashing: CrashLoopBackOff\n  the log of agent:\n    fake logs", "waiting: Pending: Insufficient cpu")
+		"crashing: CrashLoopBackOff\n  the log of agent:\n    fake logs", "waiting: no node can take it: Insufficient cpu", "unwired: no plugin istio-cni")
 }
 
 func TestACiliumClusterHasNoKubeProxyAndNoOtherNetwork(t *testing.T) {

@@ -66,7 +66,15 @@ func (s symptoms) diagnose() obstacle {
 	if message := s.warnings["Unhealthy"]; message != "" {
 		return obstacle{why: message}
 	}
+	if message := s.warnings["FailedCreatePodSandBox"]; message != "" && status.PodIP == "" {
+		return obstacle{why: message}
+	}
 	return obstacle{why: kube.PodState(s.pod)}
+}
+
+// WhyUnready says what keeps a pod from being ready.
+func WhyUnready(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) string {
+	return examine(ctx, client, pod).diagnose().why
 }
 
 func (s symptoms) diagnoseContainer(container *corev1.Container, state corev1.ContainerStatus) obstacle {

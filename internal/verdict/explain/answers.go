@@ -54,11 +54,15 @@ func (f *failure) credit(good bool, depth int) {
 	if served.attempts = append(served.attempts, attempt{f.began, good}); good {
 		served.good = append(served.good, f.end)
 	}
-	if f.pod == nil || f.header.System == nil || f.unconnected || depth == deepest {
+	if f.pod == nil && f.mesh() == "" || f.header.System == nil || f.unconnected || depth == deepest {
 		return
 	}
+	callers := []*pod{f.pod}
+	if f.pod == nil { // ztunnel does not tell which pod it picked
+		callers = slices.Clone(f.candidates())
+	}
 	var seen []*history.Exchange
-	for _, l := range f.leads([]*pod{f.pod}) {
+	for _, l := range f.leads(callers) {
 		// A request that was served had good answers on every hop, and one that failed blames only its best lead.
 		if l.call.Callee != nil && !l.Within && (l.sign == wasAnswered || !good) && !slices.Contains(seen, l.Exchange) {
 			if f.along(l).credit(good, depth+1); !good {

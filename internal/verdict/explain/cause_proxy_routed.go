@@ -36,9 +36,9 @@ func (f *failure) forwardedTooLate() bool {
 	return f.exchange != nil && f.kept && f.closing() <= f.began+acceptQueue && f.stillPicked()
 }
 
-// stillPicked reports whether a proxy used a kept connection because it had yet to drop the pod.
+// stillPicked reports whether a proxy, or the caller's sidecar, used a kept connection because it had yet to drop the pod.
 func (f *failure) stillPicked() bool {
-	return f.exchange != nil && f.hop.Direct && (f.began < f.pod.Deleted+watchersLag || f.lastDial() >= f.began)
+	return f.exchange != nil && (f.hop.Direct || f.mesh() == "sidecar") && (f.began < f.pod.Deleted+watchersLag || f.lastDial() >= f.began)
 }
 
 func (f *failure) proxyRace() string {

@@ -52,7 +52,7 @@ func (f *failure) sidecarGone() *container {
 	}
 	for _, c := range p.Containers[1:] {
 		stopped := containerStopped(p, c)
-		if stopped > f.end+skew {
+		if stopped > min(f.end, p.Exited())+skew {
 			continue
 		}
 		// Once the serving container is stopping too, it could be failing by itself. Then it takes

@@ -9,8 +9,9 @@ import (
 var silentPod = cause{
 	name:     "silent-pod",
 	summary:  "the pod's packets were dropped, and traffic was still routed to it",
-	symptoms: silent,
-	fits:     func(f *failure) bool { return f.suffered(faults.OpDrop) != nil },
+	symptoms: unanswered,
+	// A mesh's proxy that gives up on the pod closes the client's connection.
+	fits: func(f *failure) bool { return (f.is(silent) || f.mesh() != "") && f.suffered(faults.OpDrop) != nil },
 	evidence: func(f *failure) string {
 		dropped := f.suffered(faults.OpDrop)
 		return clauses(fmt.Sprintf("the packets between the clients and %s were dropped %s", f.pod.Name, lasted(dropped)), f.removal(dropped.From))

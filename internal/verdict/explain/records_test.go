@@ -22,6 +22,9 @@ func TestRealRecordsGetTheirTrueCause(t *testing.T) {
 		{"orders-redis-deletion", "dependency-away", "deploy/api → sts/redis", "deploy/api", explain.InApp, "unknown", "redis-0 listener"},
 		{"orders-whole-node", "dependency-away", "deploy/api → sts/redis", "deploy/api", explain.InApp, "no-ready-endpoint", "redis-0 listener"},
 		{"orders-warm", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "unknown", "time from creation"},
+		{"istio-ambient", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "app-error failed-while-stopping", ""},
+		{"istio-sidecar", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "listener-closed-before-rules failed-while-stopping exited-in-flight", ""},
+		{"istio-blackhole", "silent-pod", "clients → deploy/lab", "deploy/lab", explain.Elsewhere, "unknown", ""},
 		{"backlog", "stopped-accepting-before-rules", "clients → deploy/backlog", "deploy/backlog", explain.Sleep, "", ""},
 		{"fpm", "sidecar-exited-first", "deploy/fpm → deploy/fpm", "deploy/fpm", explain.NativeSidecar, "", ""},
 		{"php-fpm-signal", "exited-in-flight", "deploy/php-fpm-signal → deploy/php-fpm-signal", "deploy/php-fpm-signal", explain.InApp, "", ""},
@@ -42,7 +45,7 @@ func TestRealRecordsGetTheirTrueCause(t *testing.T) {
 				t.Errorf("want %s on %s, with the remedy %s for %s, got %+v", c.cause, c.hop, c.remedy, c.workload, lead)
 			}
 			for _, other := range causes[1:] {
-				if !strings.Contains(c.others, other.Name) {
+				if !strings.Contains(c.others, other.Name) || c.record == "istio-blackhole" && other.Failures > 1 {
 					t.Errorf("it is not so that %+v", other)
 				}
 			}
