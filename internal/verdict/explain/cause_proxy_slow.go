@@ -14,7 +14,10 @@ var proxySlowToAdd = cause{
 	podless:  true,
 	needs:    func(s *scene) bool { return s.inner() && s.hop.Direct },
 	fits: func(f *failure) bool {
-		if !f.unsent || f.firstNewcomer() > f.began || !happened(f.firstUse()) || f.firstUse() < f.began {
+		if !f.unsent || f.firstNewcomer() > f.began {
+			return false
+		}
+		if used := f.firstUse(); !happened(used) || used < f.began {
 			return false
 		}
 		// One that still tries the old pods is slow to drop them, which a sleep outlasts.
