@@ -49,6 +49,9 @@ func checkOf(t *testing.T, accepts []record.Event, planned []string, recorded ..
 func TestACheckIsJudgedAsOne(t *testing.T) {
 	one, both, restart := []string{"redis-deletion"}, []string{"redis-deletion", "warm"}, []record.Event{record.Restart}
 	labjudge(t, nil, checkOf(t, nil, one, "redis-deletion")).gives(1, "NOT SAFE", "Yours to change", "(--timeout)", "no request reached it")
+	if out := labjudge(t, nil, checkOf(t, nil, one, "redis-deletion")).out; !strings.HasPrefix(out, "NOT SAFE: ") {
+		t.Errorf("the answer does not come first:\n%s", out)
+	}
 	labjudge(t, nil, checkOf(t, restart, one, "redis-deletion")).gives(0, "lost, accepted", "SAFE: ", "Accepted losses")
 	labjudge(t, nil, checkOf(t, []record.Event{record.Rollout, record.Drained}, one, "redis-deletion")).gives(1, "NOT SAFE")
 	labjudge(t, nil, checkOf(t, record.Events, []string{"warm"}, "warm")).gives(1, "Changes to make", "deploy/api: Probe readiness")

@@ -27,7 +27,7 @@ func TestTable(t *testing.T) {
 			"mail pod-deletion iptables void 1 (+2 void) 0 of 400 0 failed requests - An interval of 95% needs 6 runs.",
 		"shop · fails.jsonl FAILS: 11 of 800 requests failed (1%) during pod-deletion of the built-in server. Cause (11):",
 		"Warning: Not counted (run 3): the cluster never came to rest.", "3 cells: 1 holds, 1 fails, 1 void.")
-	labjudge(t, recordOf(t, sample.Header("cart"), 0, 0, 0, 0, 0, 0), "-").gives(0, "0 to 0 (97%) cart")
+	labjudge(t, recordOf(t, sample.Header("cart"), 0, 0, 0, 0, 0, 0), "-").gives(0, "cart · - HOLDS: None of 2,400", "from each client, a connection for each request. CELL FAULT", "0 to 0 (97%)")
 }
 
 func TestRecordsOfTheSameCellGoByTheirFiles(t *testing.T) {

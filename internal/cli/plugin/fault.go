@@ -36,27 +36,24 @@ or Service, and leaves it as it was. Without, it deploys a built-in server in a 
 
 The exit status is 0 if the expectation holds, 1 if it fails, 2 for an error and 3 if the
 runs were inconclusive.`,
-		Example: `  # List the kinds of fault
-  kubectl lab fault
-
-  # See a kind's flags
+		Example: `  # See a kind's flags
   kubectl lab fault rolling-update --help
 
   # Test your own Deployment
   kubectl lab fault rolling-update deploy/shop --path /health`,
 		// Flags after a misspelt kind would otherwise hide the real mistake.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				_, err := faults.Lookup(args[0])
 				return err
 			}
-			return listKinds(e.Out)
+			return listKinds(e.Out, command)
 		},
 	}
 	for _, kind := range append(faults.Kinds(), faults.Exec) {
 		sub := newFaultKind(e, kind)
-		command.AddCommand(sub)
+		addKind(command, kind, sub)
 		// To find the kind after a flag, cobra must know which flags take no value.
 		sub.Flags().VisitAll(func(flag *pflag.Flag) {
 			if flag.NoOptDefVal != "" && command.Flags().Lookup(flag.Name) == nil {

@@ -1,10 +1,9 @@
 package plugin
 
 import (
-	"fmt"
 	"io"
-	"slices"
-	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
@@ -27,24 +26,22 @@ func ofFamily(name string) func(faults.Kind, traits.Fault) bool {
 	return func(kind faults.Kind, _ traits.Fault) bool { return kind.Family == name }
 }
 
-func listKinds(out io.Writer) error {
-	kinds, width := append(faults.Kinds(), faults.Exec), 0
-	for _, kind := range kinds {
-		width = max(width, len(kind.Name))
-	}
-	var list strings.Builder
+// addKind puts a kind's command under its question.
+func addKind(fault *cobra.Command, kind faults.Kind, command *cobra.Command) {
 	for _, question := range questions {
-		fmt.Fprintln(&list, question.text)
-		kinds = slices.DeleteFunc(kinds, func(kind faults.Kind) bool {
-			fits := question.fits(kind, traits.Of(faults.Spec{Kind: kind.Name}))
-			if fits {
-				fmt.Fprintf(&list, "  %-*s  %s\n", width, kind.Name, kind.Summary)
-			}
-			return fits
-		})
-		fmt.Fprintln(&list)
+		if !fault.ContainsGroup(question.text) {
+			fault.AddGroup(&cobra.Group{ID: question.text, Title: question.text})
+		}
+		if command.GroupID == "" && question.fits(kind, traits.Of(faults.Spec{Kind: kind.Name})) {
+			command.GroupID = question.text
+		}
 	}
-	_, err := io.WriteString(out, list.String()+`To test a deploy, use rolling-update. rollout is a different fault: a deploy during an outage.
+	fault.AddCommand(command)
+}
+
+func listKinds(out io.Writer, fault *cobra.Command) error {
+	_, err := io.WriteString(out, groupedCommands(fault)+`
+To test a deploy, use rolling-update. rollout is a different fault: a deploy during an outage.
 Run one with "kubectl lab fault KIND [TYPE/NAME]". Each has its own --help.
 `)
 	return err

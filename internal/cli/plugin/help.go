@@ -13,6 +13,7 @@ const helpWidth = 110
 // useGroupedHelp lists each command's flags under their headings, and kubectl's twenty in one line.
 func useGroupedHelp(root *cobra.Command) {
 	cobra.AddTemplateFunc("groupedFlags", groupedFlags)
+	cobra.AddTemplateFunc("groupedCommands", groupedCommands)
 	root.SetUsageTemplate(`Usage:{{if .Runnable}}
   {{.UseLine}}{{end}}{{if .HasAvailableSubCommands}}
   {{.CommandPath}} COMMAND{{end}}{{if .HasExample}}
@@ -20,11 +21,26 @@ func useGroupedHelp(root *cobra.Command) {
 Examples:
 {{.Example}}{{end}}{{if .HasAvailableSubCommands}}
 
-Commands:{{range .Commands}}{{if .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
+{{groupedCommands . | trimTrailingWhitespaces}}{{end}}
 {{groupedFlags .}}
 kubectl's own flags work too, such as --context, --kubeconfig and --namespace.
 `)
+}
+
+func groupedCommands(parent *cobra.Command) string {
+	var groups []string
+	for _, group := range append(parent.Groups(), &cobra.Group{Title: "Commands:"}) {
+		var list string
+		for _, command := range parent.Commands() {
+			if command.GroupID == group.ID && command.IsAvailableCommand() {
+				list += fmt.Sprintf("  %-*s  %s\n", command.NamePadding(), command.Name(), command.Short)
+			}
+		}
+		if list != "" {
+			groups = append(groups, group.Title+"\n"+list)
+		}
+	}
+	return strings.Join(groups, "\n")
 }
 
 func groupedFlags(command *cobra.Command) string {

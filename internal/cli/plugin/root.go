@@ -16,24 +16,17 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
-// commands lists the subcommands, in the order of the help text.
-var commands = []func(*env) *cobra.Command{
-	newCheck,
-	newUp,
-	newDown,
-	newDoctor,
-	newLoad,
-	newFault,
-	newTune,
-	newRun,
-	newCatalog,
-	newCalibrate,
-	newLint,
-	newRoute,
-	newJudge,
-	newHeal,
-	newCompletion,
-	newVersion,
+type newCommand func(*env) *cobra.Command
+
+// commands lists the subcommands under the headings of the help text.
+var commands = []struct {
+	heading string
+	members []newCommand
+}{
+	{"Test your system:", []newCommand{newCheck, newFault, newTune, newLint, newJudge}},
+	{"Look after the cluster:", []newCommand{newUp, newLoad, newDoctor, newHeal, newDown}},
+	{"Run experiments that are kept as files, called cells:", []newCommand{newRun, newCatalog, newCalibrate, newRoute}},
+	{"Other commands:", []newCommand{newCompletion, newVersion}},
 }
 
 // New returns the root command.
@@ -41,14 +34,14 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 	e := &env{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
 	root := &cobra.Command{
 		Use:   "kubectl-lab",
-		Short: "See what clients see when Kubernetes moves, stalls or loses a pod",
-		Long: `kubectl lab injects a fault into a kind cluster and records every request, endpoint
-and rule change on one clock. It says which requests failed, why, and which setting fixes it.`,
-		Example: `  # Create a cluster, and stall a pod of the built-in server
+		Short: "Find out whether your system survives its deploys, restarts and drains",
+		Long: `kubectl lab tells you whether your system survives its deploys, restarts and node drains, where it
+does not, and which change fixes it. It disrupts your workloads in a kind cluster while it sends them requests.`,
+		Example: `  # Create a cluster, install your system there, and check it
   kubectl lab up
-  kubectl lab fault app-stall
+  kubectl lab check -f k8s/ -n shop
 
-  # Does a rolling update of your own Deployment lose requests?
+  # Does a rolling update of one Deployment lose requests?
   kubectl lab fault rolling-update deploy/shop`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl lab"},
 		SilenceUsage:  true,
@@ -59,8 +52,13 @@ and rule change on one clock. It says which requests failed, why, and which sett
 	root.SetErr(streams.ErrOut)
 	e.flags.AddFlags(root.PersistentFlags())
 	useGroupedHelp(root)
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand(e))
+	for _, group := range commands {
+		root.AddGroup(&cobra.Group{ID: group.heading, Title: group.heading})
+		for _, member := range group.members {
+			command := member(e)
+			command.GroupID = group.heading
+			root.AddCommand(command)
+		}
 	}
 	e.addCompletions(root)
 	return root

@@ -36,7 +36,7 @@ func CheckMetrics(ctx context.Context, client kubernetes.Interface) error {
 	case apierrors.IsNotFound(err):
 		return errNoMetrics
 	case err != nil:
-		return fmt.Errorf("the cluster's does not answer (%w)", err)
+		return fmt.Errorf("the cluster's metrics API does not answer (%w)", err)
 	}
 	return nil
 }

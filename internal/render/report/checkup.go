@@ -87,6 +87,9 @@ func CheckupLines(c *checkup.Checkup, width int) []string {
 func (c checkupPage) writeText(out io.Writer) error {
 	var p page
 	c.tell(&p, 100)
+	if p.gap(); c.Status() != analysis.StatusOK { // the list of changes may have pushed the answer off the screen
+		p.line("%s as it is.", c.Word)
+	}
 	if len(c.Results) > 0 {
 		c.tellFiles(&p, filepath.Dir(c.Results[0].File))
 	}
@@ -94,6 +97,8 @@ func (c checkupPage) writeText(out io.Writer) error {
 }
 
 func (c checkupPage) tell(p *page, width int) {
+	p.line("%s: %s", c.Word, c.Verdict)
+	p.gap()
 	for _, line := range c.System.Lines(width - 2) {
 		p.line("  %s", line)
 	}
@@ -123,8 +128,6 @@ func (c checkupPage) tell(p *page, width int) {
 	for _, fact := range c.Facts {
 		p.line("%s: %s", fact.Label, fact.Text)
 	}
-	p.gap()
-	p.line("%s: %s", c.Word, c.Verdict)
 }
 
 // tellFiles names what a check has left beside its records.

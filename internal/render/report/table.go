@@ -19,6 +19,26 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 		p.skipped(errs)
 		return p.writeTo(out)
 	}
+	if len(results) == 1 { // its answer says more than its row
+		p.entry(results[0])
+		p.gap()
+		p.overview(results, errs)
+		return p.writeTo(out)
+	}
+	p.overview(results, errs)
+	for _, r := range results {
+		if needsWords(r) {
+			p.gap()
+			p.entry(r)
+		}
+	}
+	p.gap()
+	p.line("%s.", tally(results))
+	return p.writeTo(out)
+}
+
+// overview has a row for each result.
+func (p *page) overview(results []*analysis.Result, errs []*analysis.FileError) {
 	rows := [][]string{{phrase.Noun(results...), "Fault", "Dataplane", "Verdict", "Runs", "Failed", "Median", "Interval"}}
 	names := analysis.DistinctNames(results)
 	for _, r := range results {
@@ -37,25 +57,18 @@ func writeTable(out io.Writer, results []*analysis.Result, errs []*analysis.File
 	p.table("", rows)
 	p.runsNeeded(results)
 	p.skipped(errs)
-	for _, r := range results {
-		if len(results) > 1 && !needsWords(r) {
-			continue
-		}
-		p.gap()
-		p.line("%s", words.Join(" · ", r.Name, r.File))
-		p.line("  %s", headline(r))
-		p.system(r)
-		for _, note := range notes(r, false) {
-			p.line("  %s", note)
-		}
-		p.calibration("  ", r.Calibration)
-		p.tested("  ", r)
+}
+
+// entry tells one result in short.
+func (p *page) entry(r *analysis.Result) {
+	p.line("%s", words.Join(" · ", r.Name, r.File))
+	p.line("  %s", headline(r))
+	p.system(r)
+	for _, note := range notes(r, false) {
+		p.line("  %s", note)
 	}
-	if len(results) > 1 {
-		p.gap()
-		p.line("%s.", tally(results))
-	}
-	return p.writeTo(out)
+	p.calibration("  ", r.Calibration)
+	p.tested("  ", r)
 }
 
 // runsNeeded is the footnote of a table in which an interval falls short.
