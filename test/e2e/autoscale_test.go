@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	_ "embed"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,9 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
+
+//go:embed testdata/custom-metric.yaml
+var customMetric string
 
 // withMetrics gives the shared cluster a metrics API for the length of one test.
 func withMetrics(t *testing.T) {
@@ -124,4 +131,23 @@ func testAutoscalingAUsersWorkload(t *testing.T) {
 			t.Errorf("it was left as\n%s\nand was\n%s", after, before)
 		}
 	})
+}
+
+func TestAStatefulSetScalesOnACustomMetric(t *testing.T) {
+	slow(t)
+	withMetrics(t)
+	certificate, key, err := cert.GenerateSelfSignedCertKey("adapter", nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	namespace, encode := ownNamespace(t, "custom-metric"), base64.StdEncoding.EncodeToString
+	const api = "apiservice/v1beta2.custom.metrics.k8s.io"
+	t.Cleanup(func() { kubectl(t, "", "delete", api, "--ignore-not-found") })
+	kubectl(t, "", "create", "namespace", namespace)
+	kubectl(t, strings.NewReplacer("CERTIFICATE", encode(certificate), "PRIVATE", encode(key)).Replace(customMetric), "apply", "-n", namespace, "-f", "-")
+	kubectl(t, "", "wait", "--for=condition=Available", api, "--timeout=1m")
+
+	m := fault(t, "autoscale", "sts/front", "-n", namespace, "--runs", "1", "--rate", "2", "--load", "rate=30", "--stabilization", "15s")
+	wantHolds(t, m)
+	wantCounts(t, m, "1 to 3", "3 to 1")
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -69,6 +70,23 @@ func TestASetIsInterruptedAndResumed(t *testing.T) {
 	if header, _ := readRecord(t, second); header.Cell.Spec.Expect.Kind != cell.Window || kept.Cell.Spec.Expect.Kind != cell.None {
 		t.Errorf("the predictions are %+v and %+v", kept.Cell.Spec.Expect, header.Cell.Spec.Expect)
 	}
+}
+
+func TestTheGateOfASet(t *testing.T) {
+	slow(t)
+	own := filepath.Join(t.TempDir(), "own.yaml")
+	text := fmt.Sprintf("{metadata: {name: own}, spec: {workload: {ref: deploy/sound, namespace: %s, manifests: [%q]}, clients: {rate: 10}, fault: {kind: pod-deletion}}}",
+		ownNamespace(t, "gated"), testdata(t, "sound.yaml"))
+	if err := os.WriteFile(own, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	records := t.TempDir()
+	gate := func(cells ...string) outcome {
+		return lab(t, append([]string{"run", "--gate", "--runs", "1", "--warmups", "0", "--records", records, "--resume", own}, cells...)...)
+	}
+	wantText(t, gate().wantStatus(t, 0).Stdout, "HOLDS")
+	wantText(t, gate("endpoints.deletion.hold-2s.ipvs").wantStatus(t, 3).Stdout, "ipvs")
+	wantText(t, gate("endpoints.deletion.hold-2s.iptables").wantStatus(t, 3).Stdout, "no request in flight was tested")
 }
 
 func TestLaterPredictionsUseTheCalibration(t *testing.T) {

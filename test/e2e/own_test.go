@@ -114,6 +114,37 @@ func tune(t *testing.T, status int, args ...string) (result tuning, ended outcom
 	return result, ended
 }
 
+func TestTuneAddsProductionsPropagation(t *testing.T) {
+	slow(t)
+	result, _ := tune(t, 0, "-n", ownNamespace(t, "nginx"), "-f", testdata(t, "nginx.yaml"), "--fault", "pod-deletion", "--runs", "1", "--extra-propagation", "4s")
+	// Half as much again as kind's propagation, of 1 to 2 s, and the extra.
+	if result.SleepSeconds < 8 || result.SleepSeconds > 9 || result.After.Runs != 1 || result.After.Failures != 0 {
+		t.Errorf("a sleep of %d s gave %+v", result.SleepSeconds, result.After)
+	}
+}
+
+// Neither kind rolls out, so the lab can name their fix but not try it.
+func TestAReplicaSetAndAReplicationController(t *testing.T) {
+	slow(t)
+	manifest, err := os.ReadFile(testdata(t, "nginx.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for ref, kind := range map[string]*strings.Replacer{
+		"rs/shop": strings.NewReplacer("kind: Deployment", "kind: ReplicaSet"),
+		"rc/shop": strings.NewReplacer("apps/v1", "v1", "kind: Deployment", "kind: ReplicationController", "matchLabels: {app: shop}", "app: shop"),
+	} {
+		t.Run(ref[:2], func(t *testing.T) {
+			namespace := ownNamespace(t, "own-"+ref[:2])
+			kubectl(t, "", "create", "namespace", namespace)
+			kubectl(t, kind.Replace(string(manifest)), "apply", "-n", namespace, "-f", "-")
+			wantText(t, lab(t, "fault", "rolling-update", "-n", namespace, ref).wantStatus(t, 2).Stderr, "try pod-deletion")
+			checked := lab(t, "check", "-n", namespace, "--only", ref+":restart", "--fix", "--runs", "1", "--records", filepath.Join(t.TempDir(), "check"))
+			wantText(t, checked.wantStatus(t, 1).Stdout, ref+": Sleep", "stopped listening before", "The lab has no patch for this")
+		})
+	}
+}
+
 func TestTuneHAProxyInARestrictedNamespace(t *testing.T) {
 	slow(t)
 	namespace := ownNamespace(t, "edge")

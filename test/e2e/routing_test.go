@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -87,4 +89,39 @@ func TestANestedRuleDialsEachPodOnItsOwnPort(t *testing.T) {
 	killed := fault(t, "oom-kill", "deploy/near-b", "-n", namespace, "--protocol", "memcached", "--route", "sharded", "--runs", "1")
 	faultCase{effects: []effect{oomKilled}}.check(t, killed)
 	wantRightCauses(t, killed, always("container-crashed"))
+}
+
+func TestEachProtocolPicksPodsByARule(t *testing.T) {
+	slow(t)
+	for _, protocol := range []string{"h2c", "grpc", "tcp"} {
+		t.Run(protocol, func(t *testing.T) {
+			m := fault(t, "pod-deletion", "--protocol", protocol, "--route", "sharded", "--runs", "1")
+			wantHolds(t, m)
+			for _, pod := range m.Runs[0].Replicas {
+				dialled := requested("went straight to "+pod.Pod, func(_ *record.Run, r lines.Request) bool { return strings.HasPrefix(r.To, pod.IP+":") })
+				faultCase{effects: []effect{dialled}}.check(t, m)
+			}
+		})
+	}
+}
+
+func TestKeysAreShardedOverCopiesInTwoNamespaces(t *testing.T) {
+	slow(t)
+	here, there := ownNamespace(t, "caches"), ownNamespace(t, "more-caches")
+	for _, namespace := range []string{here, there} {
+		kubectl(t, "", "create", "namespace", namespace)
+		kubectl(t, "", "apply", "-n", namespace, "-f", testdata(t, "caches.yaml"))
+	}
+	kubectl(t, "", "wait", "-n", there, "--for=condition=Available", "deploy", "--all", "--timeout=2m")
+	rule := filepath.Join(t.TempDir(), "rule.yaml")
+	if err := os.WriteFile(rule, []byte("sharded:\n- replicated: [{service: near, port: cache}]\n- {service: more-caches/far, port: 81}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	m := fault(t, "pod-deletion", "deploy/near-a", "-n", here, "--protocol", "memcached", "--route", rule, "--runs", "1")
+	cache, far := m.Verdict.Checks[0].Facts.Cache, kubectl(t, "", "get", "pods", "-n", there, "-l", "app=far", "-o", "jsonpath={..podIP}:11213")
+	if cache.Keys != 300 || cache.Lost != 0 {
+		t.Errorf("the other copy should have the deleted pod's keys: %+v", cache)
+	}
+	answered := requested("was a hit in the other namespace", func(_ *record.Run, r lines.Request) bool { return r.To == far && r.Cache == lines.CacheHit })
+	faultCase{effects: []effect{answered}}.check(t, m)
 }

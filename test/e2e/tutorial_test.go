@@ -32,7 +32,7 @@ func TestTutorial(t *testing.T) {
 		{1, []string{"]→ deploy/front ─[", "]→ deploy/api ─[", "]→ sts/cache", "NOT SAFE"}},
 		{1, []string{"proven together", "deploy/front", "/healthz", "NOT SAFE"}},
 		{0, nil},
-		{0, []string{"\nSAFE"}},
+		{0, []string{"SAFE: "}},
 		{1, []string{"NOT SAFE"}},
 		{0, nil},
 	}

@@ -1,5 +1,5 @@
 // Command streamer is a user's server with streams, for the cluster tests: WebSocket
-// and server-sent events on port 8080, and gRPC's health service on 9090.
+// and server-sent events on port 8080, and gRPC's health service on 9090, and on 9091 without reflection.
 //
 // Its argument says what it does at SIGTERM. "close" ends each stream in good order,
 // "exit" exits at once, and "wait" stops gracefully without telling its streams.
@@ -38,16 +38,19 @@ func main() {
 	}
 	http.HandleFunc("/socket", s.socket)
 	http.HandleFunc("/events", s.events)
-	web, rpc := new(http.Server), grpc.NewServer()
+	web, rpc, mute := new(http.Server), grpc.NewServer(), grpc.NewServer()
 	healthpb.RegisterHealthServer(rpc, s)
+	healthpb.RegisterHealthServer(mute, s)
 	reflection.Register(rpc)
-	go rpc.Serve(listen(":9090")) //nolint:errcheck // it ends with the stop
-	go web.Serve(listen(":8080")) //nolint:errcheck // as above
+	go rpc.Serve(listen(":9090"))  //nolint:errcheck // it ends with the stop
+	go mute.Serve(listen(":9091")) //nolint:errcheck // as above
+	go web.Serve(listen(":8080"))  //nolint:errcheck // as above
 
 	<-stopping.Done()
 	if os.Args[1] != "exit" {
 		_ = web.Shutdown(context.Background())
 		rpc.GracefulStop()
+		mute.GracefulStop()
 		s.sockets.Wait()
 	}
 }
