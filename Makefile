@@ -73,9 +73,10 @@ docs: ## Generate docs/commands.md
 	@mkdir -p bin
 	go run ./hack/gendocs >bin/commands.md && mv bin/commands.md docs/
 
-picture: ## Draw docs/images/timeline.svg from a real record (needs tmux)
+picture: ## Draw docs/images from real records (needs tmux); CHECK is the folder of the tutorial's second check
 	go build -o bin/ ./cmd/labjudge
 	go run ./hack/picture bin/labjudge $(PICTURE_RECORD) Enter Enter ] >bin/timeline.svg && mv bin/timeline.svg docs/images/
+	$(if $(CHECK),go run ./hack/picture bin/labjudge $(CHECK) >bin/check.svg && mv bin/check.svg docs/images/)
 
 dist: ## Build the release archives for PLATFORMS into dist/, and generate krew/lab.yaml
 	go run ./hack/dist -version "$(VERSION)" -platforms "$(PLATFORMS)" $(if $(RELEASE_URL),-url "$(RELEASE_URL)")

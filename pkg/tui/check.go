@@ -1,10 +1,15 @@
 package tui
 
 import (
+	"regexp"
+
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/render/diagram"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/phrase"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
+	"github.com/kubectl-lab/kubectl-lab/internal/render/timeline"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
 )
 
@@ -21,7 +26,29 @@ func (m *model) showsCheck() bool {
 	return m.check.of != nil && !m.check.left && m.screen == tableScreen
 }
 
-func (m *model) checkPage() page { return page{lines: report.CheckupLines(m.check.of, m.width)} }
+// field matches a whole line of prose, or one column of a table's row.
+var field = regexp.MustCompile(`\S+( \S+)*`)
+
+func (m *model) checkPage() page {
+	inks := map[string]ink{}
+	for _, row := range m.check.of.Table() {
+		for _, mark := range row.Marks {
+			inks[mark.String()] = m.tones[badges[mark.Tone()].tone]
+		}
+	}
+	for _, section := range phrase.Sections(m.check.of) {
+		inks[section.Title+":"] = m.strong
+		for _, item := range section.Items {
+			inks[item.Detail] = m.faint
+		}
+	}
+	lines := report.CheckupLines(m.check.of, m.width)
+	for i, line := range lines {
+		line = field.ReplaceAllStringFunc(line, func(text string) string { return inks[text].paint(text) })
+		lines[i] = diagram.Marks.ReplaceAllStringFunc(line, m.tones[timeline.Bad].paint)
+	}
+	return page{lines: lines}
+}
 
 // pressOnCheck reports whether the key was one for the check's view.
 func (m *model) pressOnCheck(msg tea.KeyMsg) bool {

@@ -135,7 +135,7 @@ func (m *model) status() string {
 		return spread(m.tones[timeline.Accent].paint(m.spinner.View())+" "+safetext.Line(doing), right, m.width)
 	case m.showsCheck():
 		word, sentence := phrase.Safety(m.check.of)
-		return m.strong.paint(word) + " " + m.faint.say(sentence)
+		return m.tones[badges[phrase.Tone(m.check.of.Status())].tone].paint(word) + " " + safetext.Line(sentence)
 	case m.screen == tableScreen:
 		results := make([]*analysis.Result, len(m.cells))
 		for i, c := range m.cells {

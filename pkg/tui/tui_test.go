@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -65,6 +66,17 @@ func TestAUsersSystemIsDrawnWithTheHopThatBroke(t *testing.T) {
 	u := start(t, browsing, live.Open("../../internal/cli/judgecmd/testdata/three-tiers.jsonl.zst"), 120, 50)
 	u.sees("177 of 340 requests failed", "deploy/api ─[✗ 175 failed]→ sts/redis")
 	u.presses("enter").sees("Fix in deploy/api:", "Traffic: POST /api/orders to svc/front")
+}
+
+func TestACheckOpensOnItsVerdictAndItsTable(t *testing.T) {
+	dir := t.TempDir()
+	data, err := os.ReadFile("../../internal/verdict/explain/testdata/orders-knock-on.jsonl.zst")
+	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "drain.jsonl.zst"), data, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	u := start(t, browsing, live.Open(dir), 120, 50)
+	u.sees("UNCLEAR", "ROLLOUT RESTART NODE DRAIN", "236 lost, accepted", "Accepted losses:", "!UNCLEAR:")
+	u.presses("enter").sees("!Accepted losses:", "node-drain")
 }
 
 func TestTwoRecordsOfACellGoByTheirFilesAndOpenOnTheRunThatFailed(t *testing.T) {

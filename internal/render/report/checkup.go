@@ -77,7 +77,7 @@ func WriteCheckup(out io.Writer, format Format, c *checkup.Checkup, errs ...*ana
 	return Write(out, format, c.Results, errs...)
 }
 
-// CheckupLines is the text of a check, for a view of some width.
+// CheckupLines is the text of a check below its verdict, for a view of some width.
 func CheckupLines(c *checkup.Checkup, width int) []string {
 	var p page
 	checkupPageOf(c).tell(&p, width)
@@ -86,6 +86,8 @@ func CheckupLines(c *checkup.Checkup, width int) []string {
 
 func (c checkupPage) writeText(out io.Writer) error {
 	var p page
+	p.line("%s: %s", c.Word, c.Verdict)
+	p.gap()
 	c.tell(&p, 100)
 	if p.gap(); c.Status() != analysis.StatusOK { // the list of changes may have pushed the answer off the screen
 		p.line("%s as it is.", c.Word)
@@ -97,8 +99,6 @@ func (c checkupPage) writeText(out io.Writer) error {
 }
 
 func (c checkupPage) tell(p *page, width int) {
-	p.line("%s: %s", c.Word, c.Verdict)
-	p.gap()
 	for _, line := range c.System.Lines(width - 2) {
 		p.line("  %s", line)
 	}
