@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/labparts"
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/mesh"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/perform"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
@@ -81,6 +82,9 @@ func (s *stage) startClients(ctx context.Context) error {
 	places, err := s.clientPlaces(ctx)
 	if err != nil {
 		return err
+	}
+	if s.mesh.Mode != "" && len(s.clients) == 0 {
+		s.report("the clients join the Istio mesh in " + s.mesh.Mode + " mode")
 	}
 	clients := make(fleet, len(places))
 	err = kube.Await(ctx, clientStartLimit, func(ctx context.Context) (pending string, err error) {
@@ -159,6 +163,9 @@ func (s *stage) clientPod(ctx context.Context, i int) (*corev1.Pod, error) {
 	}
 	pod = &corev1.Pod{ObjectMeta: labparts.Meta(s.namespace.name, name), Spec: s.clientSpec(cluster.Nodes[i].Name)}
 	pod.Labels[labparts.RoleLabel], pod.Labels[labparts.KeptLabel] = labparts.RoleClient, "true"
+	if s.course.sidecars { // which would send a held request to any pod of the Service
+		mesh.Bypass(pod, s.podNetworks())
+	}
 	return pod, cluster.Apply(ctx, pod)
 }
 

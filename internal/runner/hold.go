@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/mesh"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
@@ -72,8 +74,9 @@ func (s *stage) holdable(dying []*lines.Pod) (pods []heldPod) {
 			as, can := s.heldAs(w, traffic)
 			for _, pod := range livePods(state, w) {
 				port := cmp.Or(endpointOf(sliceOf(state, w), pod), &lines.Endpoint{Port: w.TargetPort()}).Port
-				if can && port != 0 && slices.ContainsFunc(dying, func(other *lines.Pod) bool { return other.UID == pod.UID }) {
+				if can && port != 0 && s.dialsDirectly(pod) && slices.ContainsFunc(dying, func(other *lines.Pod) bool { return other.UID == pod.UID }) {
 					order := wire.Holding{Pod: pod.Name, Address: address(pod.IP, port), As: as, Relays: s.callsAny(w, dying)}
+					order.Intercepted = w.Container != mesh.ProxyContainer && slices.ContainsFunc(pod.Containers, func(c lines.Container) bool { return c.Name == mesh.ProxyContainer })
 					if w != s.workload {
 						order.Workload = w.Namespace + "/" + w.Ref()
 					}
@@ -83,6 +86,12 @@ func (s *stage) holdable(dying []*lines.Pod) (pods []heldPod) {
 		}
 	})
 	return pods
+}
+
+// dialsDirectly reports whether a request to a pod's address is sure to get there. Only the pods' networks bypass a client's sidecar.
+func (s *stage) dialsDirectly(pod *lines.Pod) bool {
+	ip, _ := netip.ParseAddr(pod.IP) // no network contains an invalid one
+	return !s.course.sidecars || slices.ContainsFunc(s.podNetworks(), func(network netip.Prefix) bool { return network.Contains(ip) })
 }
 
 // callsAny reports whether a workload's requests lead, by any hops, to another that has one of the pods.

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/mesh"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
@@ -64,5 +65,16 @@ func TestRestWaitsForEachClientsSidecar(t *testing.T) {
 				t.Errorf("after %+v: got %q, want %q", step.line, got, step.want)
 			}
 		})
+	}
+}
+
+func TestARequestIsHeldPastASidecarOnlyOnThePodsNetworks(t *testing.T) {
+	s := &stage{session: &Session{cluster: &kube.Cluster{Nodes: []corev1.Node{{Spec: corev1.NodeSpec{PodCIDRs: []string{"10.244.1.0/24"}}}}}}}
+	inside, outside := &lines.Pod{IP: "10.244.1.7"}, &lines.Pod{IP: "192.168.0.7"}
+	if !s.dialsDirectly(outside) {
+		t.Error("a client with no sidecar reaches any pod")
+	}
+	if s.course.sidecars = true; !s.dialsDirectly(inside) || s.dialsDirectly(outside) {
+		t.Error("a sidecar would pick the pod for a request that does not bypass it")
 	}
 }

@@ -153,18 +153,23 @@ func (s *stage) followSystem(ctx context.Context) error {
 			}
 		}
 	}
-	for _, node := range s.session.cluster.Nodes {
-		for _, cidr := range node.Spec.PodCIDRs {
-			if network, err := netip.ParsePrefix(cidr); err == nil {
-				plan.podNetworks = append(plan.podNetworks, network)
-			}
-		}
-	}
+	plan.podNetworks = s.podNetworks()
 	if s.hops.Swap(&plan) == nil {
 		return keepTold(ctx, s, wire.FollowHops, s.hopsOn)
 	}
 	_, err := tell(ctx, s, wire.FollowHops, s.hopsOn)
 	return err
+}
+
+func (s *stage) podNetworks() (networks []netip.Prefix) {
+	for _, node := range s.session.cluster.Nodes {
+		for _, cidr := range node.Spec.PodCIDRs {
+			if network, err := netip.ParsePrefix(cidr); err == nil {
+				networks = append(networks, network)
+			}
+		}
+	}
+	return networks
 }
 
 // hopsPlan is the part of the agents' orders that does not change with the pods.

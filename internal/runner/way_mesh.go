@@ -27,7 +27,6 @@ type throughMesh struct{ throughService }
 func newThroughMesh(s *stage) way {
 	if clients := s.cell.Spec.Clients; s.mesh.Mode == mesh.Sidecar {
 		s.course.sidecars, s.course.balanced = true, clients.Protocol != cell.TCP && !clients.TLS
-		s.course.unheld = true // the sidecar would hold the request in the pod's place
 	}
 	return throughMesh{throughService{s}}
 }
@@ -112,9 +111,6 @@ func (s *stage) chooseMesh(ctx context.Context) error {
 	}
 	if err := fitsMode(spec, s.mesh.Mode); err != nil {
 		return err
-	}
-	if s.mesh.Mode != "" {
-		s.report("the clients join the Istio mesh in " + s.mesh.Mode + " mode")
 	}
 	return s.readyZtunnel(ctx)
 }

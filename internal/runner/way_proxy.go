@@ -112,7 +112,7 @@ func (w throughProxy) ready(ctx context.Context) error {
 	if err := w.way.ready(ctx); err != nil || w.streams() || !w.system.Reaches(w.workload) || topology.IsDNS(w.workload.Service) {
 		return err
 	}
-	if !slices.ContainsFunc(w.system.Record.Hops, func(hop record.Hop) bool { return hop.Direct && !hop.Within }) {
+	if !w.course.sidecars && !slices.ContainsFunc(w.system.Record.Hops, func(hop record.Hop) bool { return hop.Direct && !hop.Within }) {
 		return nil // every tier goes by the nodes' rules, which are at rest
 	}
 	since, err := w.session.now(ctx)

@@ -55,6 +55,8 @@ type hold struct {
 	workload string
 	// relays says that an answer with an error, or a late one, may be due to a workload behind the pod.
 	relays bool
+	// intercepted says that a sidecar takes each request before the server does.
+	intercepted bool
 	// control is the same request, finished with no signal. A slow path has none.
 	control *attempt
 
@@ -133,6 +135,9 @@ func (h *hold) launch(ctx context.Context) (*attempt, error) {
 // findManner tries each manner until the server waits for one and then answers it.
 func (h *hold) findManner(ctx context.Context) error {
 	for _, h.how = range manners[h.to.clients.Protocol] {
+		if h.intercepted && h.how != withoutBody {
+			continue // the sidecar would hold it in the server's place
+		}
 		a, err := h.launch(ctx)
 		if err != nil {
 			a.cancel()

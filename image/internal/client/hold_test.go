@@ -29,6 +29,7 @@ type holdCase struct {
 	serve    func(t *testing.T) (address string, stop func())
 	want     lines.HeldResult
 	why      string
+	sidecar  bool
 }
 
 func (test holdCase) run(t *testing.T) {
@@ -37,7 +38,7 @@ func (test holdCase) run(t *testing.T) {
 	spec := trafficTo(address, test.protocol, 0)
 	spec.Clients.Rate, spec.Clients.SlowPath = minRate, test.slowPath
 	must(t, r.start(spec))
-	must(t, r.hold(t.Context(), wire.Holding{Pod: "pod-a", Address: address}))
+	must(t, r.hold(t.Context(), wire.Holding{Pod: "pod-a", Address: address, Intercepted: test.sidecar}))
 	time.Sleep(test.preStop)
 	signal := clock.Now()
 	go stop()
@@ -126,6 +127,9 @@ func TestHoldOnGoServers(t *testing.T) {
 		"preStop outlasts timeout": {protocol: cell.HTTP1, serve: goServer(true, sayOK, timeouts), preStop: 3500 * time.Millisecond, want: finished},
 		"cut after a preStop":      {protocol: cell.HTTP1, serve: goServer(false, sayOK, timeouts), preStop: 3500 * time.Millisecond, want: cut},
 		"Shutdown drops a head":    {protocol: cell.HTTP1, serve: goServer(true, answerEarly), want: untested, why: "unfinished head"},
+		"sidecar, Shutdown":        {protocol: cell.HTTP1, sidecar: true, serve: goServer(true, sayOK), want: finished},
+		"sidecar, no Shutdown":     {protocol: cell.HTTP1, sidecar: true, serve: goServer(false, sayOK), want: cut},
+		"a sidecar keeps a head":   {protocol: cell.HTTP1, sidecar: true, serve: goServer(true, answerEarly), want: untested, why: "does not wait"},
 		"h2c Shutdown":             {protocol: cell.H2C, serve: goServer(true, sayOK), want: finished},
 		"h2c no Shutdown":          {protocol: cell.H2C, serve: goServer(false, sayOK), want: cut},
 		"h2c empty answer":         {protocol: cell.H2C, serve: goServer(true, func(http.ResponseWriter, *http.Request) {}), want: untested, why: "give a slow path"},

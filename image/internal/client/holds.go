@@ -51,7 +51,7 @@ func (c *client) hold(ctx context.Context, on wire.Holding) error {
 	}
 	to.reporter = silent
 	holdOn := func(to *target) *hold {
-		return &hold{to: to, service: t.to.direct.address, workload: on.Workload, relays: on.Relays}
+		return &hold{to: to, service: t.to.direct.address, workload: on.Workload, relays: on.Relays, intercepted: on.Intercepted}
 	}
 	h := holdOn(to)
 	if err = c.holds.begin(ctx, h); err != nil && on.Workload != "" && to.slowPath != "" { // only some tiers have that path
@@ -120,7 +120,7 @@ func (all *holds) chooseManner(ctx context.Context, h *hold) error {
 	found := stored.(*finding)
 	found.Lock()
 	defer found.Unlock()
-	if f := found.hold; f != nil && f.service == h.service && f.to.request.host == h.to.request.host && reflect.DeepEqual(f.to.clients, h.to.clients) {
+	if f := found.hold; f != nil && f.service == h.service && f.intercepted == h.intercepted && f.to.request.host == h.to.request.host && reflect.DeepEqual(f.to.clients, h.to.clients) {
 		h.how, h.control = f.how, f.control
 		return nil
 	}

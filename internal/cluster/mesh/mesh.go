@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -94,6 +96,15 @@ func ModeOf(pod *corev1.Pod) string {
 
 // RevisionOf names the control plane that injected a pod, or nothing.
 func RevisionOf(pod *corev1.Pod) string { return pod.Annotations[revisionKey] }
+
+// Bypass lets a pod that gets a sidecar dial some networks past it.
+func Bypass(pod *corev1.Pod, networks []netip.Prefix) {
+	ranges := make([]string, len(networks))
+	for i, network := range networks {
+		ranges[i] = network.String()
+	}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "traffic.sidecar.istio.io/excludeOutboundIPRanges", strings.Join(ranges, ","))
+}
 
 // Enrol labels a namespace so that its new pods join the mesh.
 func Enrol(namespace *corev1.Namespace, mode, revision string) {

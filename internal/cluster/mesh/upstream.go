@@ -29,6 +29,7 @@ package mesh
 //   - Istio: Failed connects are retried twice, on other hosts (pilot/pkg/networking/core/route/retry/retry.go).
 //   - Istio: The labels that inject a sidecar; istiod's and ztunnel's labels; a grace period of 30 s (manifests/charts:
 //     mutatingwebhook.yaml, deployment.yaml, ztunnel).
+//   - Istio: excludeOutboundIPRanges takes networks out of a pod's redirection (manifests/charts: injection-template.yaml).
 //   - Istio: A pod in ambient mode has ambient.istio.io/redirection: enabled (cni/pkg/util/podutil.go).
 //   - Istio: The policy and the Telemetry are valid; a leading * in a principal matches a suffix (crd-all.gen.yaml,
 //     authz/matcher/string.go, serviceregistry/ambient/authorization.go).

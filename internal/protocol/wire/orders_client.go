@@ -98,6 +98,8 @@ type Holding struct {
 	As       *Traffic `json:"as,omitempty"`
 	// Relays says that the pod calls another workload that may stop too, whose failure it would pass on.
 	Relays bool `json:"relays,omitempty"`
+	// Intercepted says that a sidecar takes the pod's requests, and hands them on to the server.
+	Intercepted bool `json:"intercepted,omitempty"`
 }
 
 // Releasing ends a hold. Signal is the stamp of the pod's stop signal, or nil if none was seen.

@@ -6,7 +6,7 @@ var proxyToStoppedPod = cause{
 	name:     "proxy-routed-to-stopped-pod",
 	summary:  "the pod stopped listening before the proxy stopped sending to it",
 	symptoms: refused | broken,
-	needs:    (*scene).proxied,
+	needs:    func(s *scene) bool { return s.proxied() || s.mesh() == "sidecar" },
 	fits:     (*failure).forwardedTooLate,
 	evidence: (*failure).proxyRace,
 	fix:      (*failure).outlastProxy,
@@ -31,7 +31,7 @@ func (f *failure) forwardedTooLate() bool {
 		return false
 	}
 	if happened(f.chosen) {
-		return f.closing() <= f.chosen+acceptQueue && (f.exchange != nil || f.symptom != broken)
+		return f.proxied() && f.closing() <= f.chosen+acceptQueue && (f.exchange != nil || f.symptom != broken)
 	}
 	return f.exchange != nil && f.kept && f.closing() <= f.began+acceptQueue && f.stillPicked()
 }

@@ -23,7 +23,7 @@ func TestRealRecordsGetTheirTrueCause(t *testing.T) {
 		{"orders-whole-node", "dependency-away", "deploy/api → sts/redis", "deploy/api", explain.InApp, "no-ready-endpoint", "redis-0 listener"},
 		{"orders-warm", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "unknown", "time from creation"},
 		{"istio-ambient", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "app-error failed-while-stopping", ""},
-		{"istio-sidecar", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "listener-closed-before-rules failed-while-stopping exited-in-flight", ""},
+		{"istio-sidecar", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "listener-closed-before-rules failed-while-stopping proxy-routed-to-stopped-pod", ""},
 		{"istio-blackhole", "silent-pod", "clients → deploy/lab", "deploy/lab", explain.Elsewhere, "unknown", ""},
 		{"backlog", "stopped-accepting-before-rules", "clients → deploy/backlog", "deploy/backlog", explain.Sleep, "", ""},
 		{"fpm", "sidecar-exited-first", "deploy/fpm → deploy/fpm", "deploy/fpm", explain.NativeSidecar, "", ""},
