@@ -94,7 +94,9 @@ func (h *hold) witness(ctx context.Context, timeout time.Duration) *attempt {
 
 func (h *hold) measureUsual(ctx context.Context) error {
 	w := h.witness(ctx, h.to.patience())
-	if w.Error != "" {
+	if w.Error != "" && h.intercepted {
+		return fmt.Errorf("the pod's sidecar does not take a plain request (%s): if mutual TLS is STRICT, set it to PERMISSIVE in this cluster", w.ending())
+	} else if w.Error != "" {
 		return fmt.Errorf("the pod does not answer the client directly (%s)", w.ending())
 	}
 	h.usual = time.Duration(w.Duration * float64(time.Millisecond))

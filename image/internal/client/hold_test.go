@@ -116,6 +116,9 @@ func TestHoldOnGoServers(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		time.Sleep(1500 * time.Millisecond)
 	}
+	hangsUp := func(t *testing.T) (string, func()) {
+		return serveRaw(t, func(_ int, conn net.Conn) { _ = conn.Close() }), func() {}
+	}
 	ponder := func(http.ResponseWriter, *http.Request) { time.Sleep(700 * time.Millisecond) }
 	const finished, cut, untested = lines.HeldFinished, lines.HeldCut, lines.HeldNotTested
 	runTogether(t, map[string]holdCase{
@@ -130,6 +133,7 @@ func TestHoldOnGoServers(t *testing.T) {
 		"sidecar, Shutdown":        {protocol: cell.HTTP1, sidecar: true, serve: goServer(true, sayOK), want: finished},
 		"sidecar, no Shutdown":     {protocol: cell.HTTP1, sidecar: true, serve: goServer(false, sayOK), want: cut},
 		"a sidecar keeps a head":   {protocol: cell.HTTP1, sidecar: true, serve: goServer(true, answerEarly), want: untested, why: "does not wait"},
+		"a sidecar wants TLS":      {protocol: cell.HTTP1, sidecar: true, serve: hangsUp, want: untested, why: "PERMISSIVE"},
 		"h2c Shutdown":             {protocol: cell.H2C, serve: goServer(true, sayOK), want: finished},
 		"h2c no Shutdown":          {protocol: cell.H2C, serve: goServer(false, sayOK), want: cut},
 		"h2c empty answer":         {protocol: cell.H2C, serve: goServer(true, func(http.ResponseWriter, *http.Request) {}), want: untested, why: "give a slow path"},

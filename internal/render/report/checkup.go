@@ -89,7 +89,7 @@ func (c checkupPage) writeText(out io.Writer) error {
 	p.line("%s: %s", c.Word, c.Verdict)
 	p.gap()
 	c.tell(&p, 100)
-	if p.gap(); c.Status() != analysis.StatusOK { // the list of changes may have pushed the answer off the screen
+	if p.gap(); c.Status() == analysis.StatusFails { // the list of changes may have pushed the answer off the screen
 		p.line("%s as it is.", c.Word)
 	}
 	if len(c.Results) > 0 {
