@@ -72,6 +72,9 @@ func (d Disruption) Hits(w Owned) bool { return d.Owned == w || slices.Contains(
 
 // String is such as "rollout of deploy/api".
 func (d Disruption) String() string {
+	if d.Workload == "" && d.Node == "" { // no node can be drained
+		return string(d.Event)
+	}
 	return string(d.Event) + " of " + cmp.Or(d.Workload, "node "+d.Node)
 }
 

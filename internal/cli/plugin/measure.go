@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/cli/judgecmd"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
+	"github.com/kubectl-lab/kubectl-lab/internal/protocol/undo"
 	"github.com/kubectl-lab/kubectl-lab/internal/render/report"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
@@ -33,6 +34,9 @@ func (e *env) measure(ctx context.Context, cluster *kube.Cluster, title string, 
 		}
 		if ctx.Err() != nil {
 			return errors.Join(errInterrupted, without(err, ctx.Err(), context.Cause(ctx)))
+		}
+		if errors.Is(err, undo.ErrLost) && held != nil && errors.Is(context.Cause(held), undo.ErrLost) { // every step that followed has said so, without the reason
+			return errors.Join(context.Cause(held), without(err, undo.ErrLost))
 		}
 		return err
 	})

@@ -124,7 +124,9 @@ func (c *Conn) runStream() error {
 	}
 	context.AfterFunc(ctx, func() { _ = stream.Close() })
 	encoder, decoder := json.NewEncoder(stream), json.NewDecoder(stream)
-	if err := c.greet(encoder, decoder); err != nil {
+	if err := c.greet(encoder, decoder); err != nil && !silence.Stop() {
+		return fmt.Errorf("labd did not answer within %s: its node may be short of CPU", DialLimit)
+	} else if err != nil {
 		return err
 	}
 	defer c.disconnect()

@@ -198,3 +198,13 @@ func TestAnotherProtocolVersionIsRefusedByName(t *testing.T) {
 		t.Errorf("got the reply %+v", reply)
 	}
 }
+
+func TestASilentLabdIsNotTakenForAClosedPipe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, _ := net.Pipe()
+		_, err := Dial(t.Context(), func(context.Context) (io.ReadWriteCloser, error) { return near, nil }, nil)
+		if err == nil || !strings.Contains(err.Error(), "did not answer within "+DialLimit.String()) {
+			t.Errorf("got %v", err)
+		}
+	})
+}

@@ -142,7 +142,9 @@ func Safety(c *checkup.Checkup) (word, sentence string) {
 		runs += r.Verdict.Counted
 	}
 	counts := fmt.Sprintf("%s of %s failed in %s", words.Decimal(float64(failures)), words.Plural(requests, "request"), words.Plural(runs, "run"))
-	if accepted > 0 && accepted == failures {
+	if runs == 0 {
+		counts = "No run counts"
+	} else if accepted > 0 && accepted == failures {
 		counts += ", all of them accepted"
 	} else if accepted > 0 {
 		counts += fmt.Sprintf(", %s of them accepted", words.Decimal(float64(accepted)))
