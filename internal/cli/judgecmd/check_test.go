@@ -63,6 +63,13 @@ func TestACheckIsJudgedAsOne(t *testing.T) {
 	labjudge(t, nil, partial, "../../../examples/records/pod-deletion-pre-stop.jsonl.zst").gives(3)
 }
 
+func TestACheckWithNoRunQuotesNoFigures(t *testing.T) {
+	file := filepath.Join(checkOf(t, nil, []string{"warm"}, "warm"), "warm.jsonl")
+	header, _, _ := bytes.Cut(must(os.ReadFile(file)), []byte("\n"))
+	write(t, file, append(header, '\n'))
+	labjudge(t, nil, filepath.Dir(file)).gives(3, "UNCLEAR", "No run counts")
+}
+
 // In this drain, gunicorn's threads all wait for Redis, so that its last pod fails its probe.
 func TestWhatFollowsFromAnAcceptedLossIsAccepted(t *testing.T) {
 	folder := t.TempDir()

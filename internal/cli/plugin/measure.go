@@ -35,11 +35,19 @@ func (e *env) measure(ctx context.Context, cluster *kube.Cluster, title string, 
 		if ctx.Err() != nil {
 			return errors.Join(errInterrupted, without(err, ctx.Err(), context.Cause(ctx)))
 		}
-		if errors.Is(err, undo.ErrLost) && held != nil && errors.Is(context.Cause(held), undo.ErrLost) { // every step that followed has said so, without the reason
-			return errors.Join(context.Cause(held), without(err, undo.ErrLost))
+		if held == nil {
+			return err
 		}
-		return err
+		return lostOnce(err, context.Cause(held))
 	})
+}
+
+// lostOnce says only once that the claim was lost, and with the reason. Every step that followed has said it without.
+func lostOnce(err, reason error) error {
+	if !errors.Is(err, undo.ErrLost) || !errors.Is(reason, undo.ErrLost) {
+		return err
+	}
+	return errors.Join(reason, without(err, undo.ErrLost))
 }
 
 // errInterrupted ends a command that the user stopped. Alone, it is inconclusive and no error.
