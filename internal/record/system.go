@@ -59,11 +59,18 @@ type Hop struct {
 }
 
 // Reached names the workloads to which hops lead, nearest first. The cluster's DNS is left out.
+// A name that comes again in another namespace has that added.
 func (s *System) Reached() (refs []string) {
+	seen := map[Owned]bool{}
 	for _, hop := range s.Hops {
-		if hop.To.Workload != "" && !hop.DNS && !slices.Contains(refs, hop.To.Workload) {
-			refs = append(refs, hop.To.Workload)
+		to, ref := Owned{Namespace: hop.To.Namespace, Workload: hop.To.Workload}, hop.To.Workload
+		if ref == "" || hop.DNS || seen[to] {
+			continue
 		}
+		if seen[to] = true; slices.Contains(refs, ref) {
+			ref += " in " + to.Namespace
+		}
+		refs = append(refs, ref)
 	}
 	return refs
 }

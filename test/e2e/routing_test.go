@@ -122,6 +122,9 @@ func TestKeysAreShardedOverCopiesInTwoNamespaces(t *testing.T) {
 	if cache.Keys != 300 || cache.Lost != 0 {
 		t.Errorf("the other copy should have the deleted pod's keys: %+v", cache)
 	}
+	if reached := m.Header.System.Reached(); !slices.Contains(reached, "deploy/far") {
+		t.Errorf("the system has only %v", reached)
+	}
 	answered := requested("was a hit in the other namespace", func(_ *record.Run, r lines.Request) bool { return r.To == far && r.Cache == lines.CacheHit })
 	faultCase{effects: []effect{answered}}.check(t, m)
 }

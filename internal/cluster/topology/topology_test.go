@@ -138,6 +138,15 @@ func TestTheSystemIsWhatRequestsReach(t *testing.T) {
 	}
 }
 
+func TestClientsThatPickPodsReachEveryPoolOfTheirRule(t *testing.T) {
+	c := newCluster("shop/front", "other/far", "other/store", "other/unused")
+	for i, request := range c.traffic.Requests {
+		request.To = fmt.Sprint("10.1.", 1+i%2, ".1:8080")
+	}
+	c.calls("far", "store", 50, 2)
+	wantHops(t, c.discover(t), " > deploy/front:8080 shop/front 100", " > deploy/far:8080 other/far 100", "deploy/far > deploy/store:8080 other/store 50")
+}
+
 func TestEveryWayOfReachingACallee(t *testing.T) {
 	c := newCluster("shop/front", "shop/store", "shop/away")
 	headless := c.services["store"].DeepCopy()

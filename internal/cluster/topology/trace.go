@@ -37,20 +37,7 @@ type edge struct {
 // known to reach it, which leaves out scrapers and whatever else calls the system from aside.
 func (a *atlas) trace(entry Frontend, traffic Traffic) []*edge {
 	byCaller := a.edges(traffic.Calls)
-	var requests []span
-	reused := 0
-	for _, request := range traffic.Requests {
-		if requests = append(requests, span{request.T, request.T + request.Duration}); request.Reused {
-			reused++
-		}
-	}
-	var found []*edge
-	for _, pod := range a.pods {
-		if to := partyOf(pod); entry.selects(pod) && !slices.ContainsFunc(found, func(e *edge) bool { return e.To == to }) {
-			hop := record.Hop{To: to, Port: entry.portOn(pod), Service: entry.name(), Calls: len(requests), Reused: reused}
-			found = append(found, &edge{Hop: hop, through: entry, callee: pod, spans: requests})
-		}
-	}
+	found := a.firstHops(entry, traffic.Requests)
 	busy := map[record.Party][]span{}
 	for i := 0; i < len(found); i++ {
 		if found[i].callee == nil || found[i].Within || found[i].DNS {
@@ -59,12 +46,40 @@ func (a *atlas) trace(entry Frontend, traffic Traffic) []*edge {
 		caller := found[i].To
 		busy[caller] = merged(append(busy[caller], found[i].spans...))
 		byCaller[caller] = slices.DeleteFunc(byCaller[caller], func(e *edge) bool {
-			serves := e.servesRequests(len(requests), busy[caller])
+			serves := e.servesRequests(len(traffic.Requests), busy[caller])
 			if serves {
 				found = append(found, e)
 			}
 			return serves
 		})
+	}
+	return found
+}
+
+// firstHops are the clients' own: to the entry's workloads and, if a rule picks the pods, to those of its other Services.
+func (a *atlas) firstHops(entry Frontend, requests []*lines.Request) (found []*edge) {
+	var spans []span
+	reused := 0
+	for _, request := range requests {
+		if spans = append(spans, span{request.T, request.T + request.Duration}); request.Reused {
+			reused++
+		}
+	}
+	known := map[record.Party]bool{}
+	add := func(pod *corev1.Pod, port int, through Frontend) {
+		hop := record.Hop{To: partyOf(pod), Port: port, Service: through.name(), Calls: len(requests), Reused: reused}
+		found, known[hop.To] = append(found, &edge{Hop: hop, through: through, callee: pod, spans: spans}), true
+	}
+	for _, pod := range a.pods {
+		if entry.selects(pod) && !known[partyOf(pod)] {
+			add(pod, entry.portOn(pod), entry)
+		}
+	}
+	for _, request := range requests {
+		picked, _ := netip.ParseAddrPort(request.To)
+		if pod := a.callee(picked, Frontend{}); pod != nil && !known[partyOf(pod)] {
+			add(pod, int(picked.Port()), a.listing(pod, int(picked.Port())))
+		}
 	}
 	return found
 }
