@@ -22,7 +22,7 @@ func TestRealRecordsGetTheirTrueCause(t *testing.T) {
 		{"orders-redis-deletion", "dependency-away", "deploy/api → sts/redis", "deploy/api", explain.InApp, "unknown", "redis-0 listener"},
 		{"orders-whole-node", "dependency-away", "deploy/api → sts/redis", "deploy/api", explain.InApp, "no-ready-endpoint", "redis-0 listener"},
 		{"orders-warm", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "unknown", "time from creation"},
-		{"istio-ambient", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "app-error failed-while-stopping", ""},
+		{"istio-ambient", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "app-error proxy-routed-to-stopped-pod", ""},
 		{"istio-sidecar", "ready-before-serving", "deploy/front → deploy/api", "deploy/api", explain.ReadinessProbe, "listener-closed-before-rules failed-while-stopping proxy-routed-to-stopped-pod", ""},
 		{"istio-blackhole", "silent-pod", "clients → deploy/lab", "deploy/lab", explain.Elsewhere, "unknown", ""},
 		{"backlog", "stopped-accepting-before-rules", "clients → deploy/backlog", "deploy/backlog", explain.Sleep, "", ""},

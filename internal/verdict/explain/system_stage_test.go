@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -61,6 +62,18 @@ func (s tiers) with(tier string, change func(*record.Subject)) tiers {
 // headless has deploy/shop dial the pods of deploy/api themselves.
 func (s tiers) headless() tiers {
 	s.header.System.Hops[0].Direct = true
+	return s
+}
+
+// tunnelled has an ambient mesh carry the calls of deploy/shop to deploy/api.
+func (s tiers) tunnelled() tiers {
+	s.header.Cluster.Mesh, s.header.System.Hops[0].Port = "ambient", history.TunnelPort
+	return s.headless()
+}
+
+// resets has a pod's app port reset a connection from pod a, whose request then gets a 502.
+func (s tiers) resets(t float64, name string) tiers {
+	s.add(&lines.Segment{Head: at(t), What: "reset-sent", Pod: name, Local: tierIPs[name] + ":8080", Remote: tierIPs["a"] + ":40000"}).fresh(t-1, "a", taking(3, gets502))
 	return s
 }
 

@@ -124,6 +124,11 @@ func (h *History) readExchanges() map[*Pod][]*Exchange {
 					e.Calls = append(e.Calls, Call{&last, call.Callee})
 				}
 			}
+		case *lines.Segment:
+			if refused := h.refusalIn(line); refused != nil {
+				e, call := b.place(refused)
+				e.Calls = append(e.Calls, call)
+			}
 		case *lines.Hangup:
 			if !line.ByCallee {
 				continue

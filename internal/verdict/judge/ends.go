@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
+	"github.com/kubectl-lab/kubectl-lab/internal/verdict/history"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
-// The port of the ambient mesh's tunnel, and the kernel's numbers for TCP states.
+// The kernel's numbers for TCP states.
 const (
-	tunnelPort     = "15008"
 	tcpEstablished = 1
 	tcpFinWait1    = 4
 	tcpCloseWait   = 8
@@ -153,7 +153,7 @@ func checkTunnels(t *trial, p *cell.Prediction, from float64, clients []string) 
 		}
 		change := first(states, from, func(l *lines.TunnelState) bool {
 			return l.T <= t.run.End && l.Old == tcpEstablished && strings.HasPrefix(l.Source, opened.LocalAddress+":") &&
-				l.Destination == t.run.Replicas[replica].IP+":"+tunnelPort
+				l.Destination == fmt.Sprint(t.run.Replicas[replica].IP, ":", history.TunnelPort)
 		})
 		if change == nil {
 			t.problem("the tunnel of %s never ended", client)
