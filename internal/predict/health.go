@@ -18,7 +18,7 @@ func cannotServe(s scene) cell.Prediction {
 	latch, probes := refusalLatch(health), refusedProbes(*s.readiness)
 	removal := latch.plus(probes, s.lone)
 	back := recovery(health).plus(upTo(s.turn()))
-	sure := s.shortest() >= latch.hi+probes.hi && s.restsFor(back.hi+secondsOf(s.readiness.Period)+s.crowded.hi)
+	sure := s.outlasts(removal) && s.restsFor(back.hi+secondsOf(s.readiness.Period)+s.crowded.hi)
 
 	start := upTo(s.turn())
 	if s.fault.Serves {
@@ -115,7 +115,7 @@ func dependencyDown(s scene, how outage) cell.Prediction {
 	removal := latch.plus(probes, s.crowded)
 	routed := recovered.plus(upTo(secondsOf(s.readiness.Period) + s.crowded.hi))
 	outage := failures(routed, "a replica is ready and routed to again")
-	if s.shortest() < latch.hi+probes.hi || !s.restsFor(routed.hi) {
+	if !s.outlasts(removal) || !s.restsFor(routed.hi) {
 		outage.Why = fmt.Sprintf("The Service empties after %s, if the outage of %s lasts that long. %s", removal, s.duration, outage.Why)
 		return outage
 	}

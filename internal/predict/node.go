@@ -30,8 +30,8 @@ func nodeLoss(s scene) cell.Prediction {
 	grace := s.monitorGrace()
 	noticed := band{grace - leaseRenewal, grace + monitorPeriod + statusWrites}
 	removal := band{noticed.lo, noticed.hi + s.lone.hi}
-	if s.flaps() || s.duration < noticed.hi {
-		return measured("Kubernetes gives up on a silent node after %s, and a loss of %s is not sure to last that long.", noticed, s.duration)
+	if s.flaps() || !s.outlasts(removal) {
+		return measured("The pods of a silent node leave the Service after %s, and a loss of %s is not sure to last that long.", removal, s.duration)
 	}
 	var failures *cell.Prediction
 	if s.server != nil && s.replicas > 1 && s.replicas < s.Nodes {

@@ -164,6 +164,25 @@ func TestDerive(t *testing.T) {
 	}
 }
 
+// A pod that is ready again before kube-proxy's next sync never leaves the rules.
+func TestARemovalIsClaimedOnlyIfTheFaultOutlastsIt(t *testing.T) {
+	for _, spec := range []string{
+		"fault: {kind: app-stall, duration: %s}", "fault: {kind: cannot-serve, duration: %s}", "fault: {kind: zone-loss, duration: %s}",
+		"fault: {kind: blackhole, duration: %s}, server: {redis: {}}",
+		"fault: {kind: rst, duration: 90s, flaps: [{rest: 60s, duration: %s}]}, server: {redis: {}}",
+	} {
+		lasting := func(d cell.Duration) cell.Prediction { return Derive(parse(t, fmt.Sprintf(spec, d)), published) }
+		long := lasting(90 * cell.Second)
+		if long.Kind != cell.Leaves && long.Kind != cell.Removal {
+			t.Fatalf("%s: a long fault gives %s", spec, brief(&long))
+		}
+		latest := long.Band.Hi.Duration()
+		if enough, short := lasting(latest+10*cell.Millisecond), lasting(latest-10*cell.Millisecond); enough.Kind != long.Kind || short.Kind == long.Kind {
+			t.Errorf("%s: just over %s gives %s, and just under it %s", spec, latest, brief(&enough), brief(&short))
+		}
+	}
+}
+
 func TestASilentSessionWaitsForARetransmission(t *testing.T) {
 	// After a black hole of 22 s the seventh is the first to get through, at 127 times the timeout.
 	if got := retransmission(22).String(); got != "25.4 to 30.214 s" {

@@ -89,6 +89,10 @@ func (s scene) longest() seconds {
 	return most
 }
 
+// outlasts reports whether every cycle of the fault lasts until a removal has reached the rules. It is not enough
+// that the pod turns unready: if it is ready again before kube-proxy's next sync, the rules never change.
+func (s scene) outlasts(removal band) bool { return s.shortest() >= removal.hi }
+
 // restsFor reports whether every rest between two cycles lasts at least t.
 func (s scene) restsFor(t seconds) bool {
 	return !slices.ContainsFunc(s.fault.Flaps, func(flap faults.Flap) bool { return secondsOf(flap.Rest) < t })

@@ -29,15 +29,15 @@ func stall(s scene) cell.Prediction {
 		failures = nil // a restart has no bound
 	}
 	switch {
-	case s.duration >= detection.hi:
+	case s.outlasts(removal):
 		return within(cell.Leaves, removal, failures,
 			"%s (%s), and the change takes %s to reach the rules, so the stalled pod leaves the Service after %s.", probes, detection, s.lone, removal)
 	case failures == nil:
-		return measured("%s (%s), which a stall of %s is not sure to outlast.", probes, detection, s.duration)
+		return measured("%s (%s), and the change takes %s to reach the rules. A stall of %s is not sure to outlast that.", probes, detection, s.lone, s.duration)
 	case s.duration < detection.lo:
 		return stays(*failures, "%s (%s), and the stall lasts only %s, so the pod stays in the Service.", probes, detection, s.duration)
 	}
-	failures.Why = fmt.Sprintf("A stall of %s may or may not outlast the probes (%s). %s", s.duration, detection, failures.Why)
+	failures.Why = fmt.Sprintf("A stall of %s may or may not last until the pod has left the rules (%s). %s", s.duration, removal, failures.Why)
 	return *failures
 }
 

@@ -35,6 +35,9 @@ func TestTheCatalogCoversEveryFaultAndPredictionKind(t *testing.T) {
 	for _, c := range cells {
 		p := predict.Derive(c, predict.Facts{})
 		seen[c.Spec.Fault.Kind], seen[string(p.Kind)] = true, true
+		if strings.Contains(p.Why, "if the outage") || c.Spec.Fault.Kind == "cannot-serve" && p.Kind != cell.Leaves {
+			t.Errorf("the fault of %s is too short for its claim: %s", c.Metadata.Name, p.Why)
+		}
 		unbounded := c.Spec.Calibrates || slices.Contains([]string{"crash", "oom-kill", "cpu-throttle"}, c.Spec.Fault.Kind)
 		if p.Kind == cell.Measured && !unbounded {
 			t.Errorf("%s tests no claim: %s", c.Metadata.Name, p.Why)

@@ -13,9 +13,9 @@ spec:
 matrix:
   incident:
     cannot-serve:
-      fault: {kind: cannot-serve}
+      fault: {kind: cannot-serve, duration: 5s}
     false-alarm:
-      fault: {kind: cannot-serve, serves: true}
+      fault: {kind: cannot-serve, serves: true, duration: 5s}
     partition:
       fault: {kind: blackhole, of: target}
     stall:
@@ -39,7 +39,7 @@ metadata:
 spec:
   warmups: 1
   cluster: {dataplane: cilium}
-  fault: {kind: blackhole, duration: 4s}
+  fault: {kind: blackhole, duration: 6s}
   clients: {connections: 8}
   server:
     redis: {}
@@ -49,14 +49,14 @@ matrix:
   case:
     dependency.lame-duck: {}
     flapping.lame-duck:
-      fault: {flaps: [{rest: 6s, duration: 4s}, {rest: 6s, duration: 4s}]}
+      fault: {flaps: [{rest: 6s, duration: 6s}, {rest: 6s, duration: 6s}]}
     gate.cannot-serve:
-      fault: {kind: cannot-serve}
+      fault: {kind: cannot-serve, duration: 5s}
       server: {health: {sharedGate: true}}
     gate.dependency:
       server: {health: {sharedGate: true}}
     gate.flapping:
-      fault: {flaps: [{rest: 6s, duration: 4s}, {rest: 6s, duration: 4s}]}
+      fault: {flaps: [{rest: 6s, duration: 6s}, {rest: 6s, duration: 6s}]}
       server: {health: {sharedGate: true}}
 ---
 apiVersion: kubectl-lab/v1

@@ -9,7 +9,7 @@ spec:
 matrix:
   timers:
     quick:
-      fault: {duration: 4s}
+      fault: {duration: 6s}
       server:
         health: {interval: 500ms, timeout: 400ms, unreadyAfter: 2}
         readinessProbe: {period: 1s, threshold: 2}

@@ -14,7 +14,7 @@ spec:
 matrix:
   incident:
     cannot-serve:
-      fault: {kind: cannot-serve}
+      fault: {kind: cannot-serve, duration: 5s}
     dependency:
       fault: {kind: blackhole}
     flapping:

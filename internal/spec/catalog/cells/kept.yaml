@@ -12,26 +12,27 @@ spec:
 matrix:
   incident:
     cannot-serve:
-      fault: {kind: cannot-serve}
+      fault: {kind: cannot-serve, duration: 5s}
     false-alarm:
-      fault: {kind: cannot-serve, serves: true}
+      fault: {kind: cannot-serve, serves: true, duration: 5s}
     partition:
       fault: {kind: blackhole, of: target}
     stall:
       fault: {kind: app-stall, duration: 6s}
     dependency:
-      fault: {kind: blackhole}
+      fault: {kind: blackhole, duration: 6s}
       server: {redis: {}}
     flapping:
       fault:
         kind: blackhole
-        flaps: [{rest: 6s, duration: 4s}, {rest: 6s, duration: 4s}]
+        duration: 6s
+        flaps: [{rest: 6s, duration: 6s}, {rest: 6s, duration: 6s}]
       server: {redis: {}}
     slow-dependency:
       fault: {kind: latency, duration: 6s}
       server: {redis: {}, health: {timeout: 4s}}
     zone-loss:
-      fault: {kind: zone-loss, duration: 56s}
+      fault: {kind: zone-loss, duration: 57s}
       cluster: {workers: 2}
       runs: 3
       warmups: 0
