@@ -17,6 +17,8 @@ import (
 type checkView struct {
 	// of is nil unless all the records are of one check.
 	of *checkup.Checkup
+	// partial says that some records have yet to be read.
+	partial bool
 	// left says that the user has gone on to the records.
 	left   bool
 	scroll cellView

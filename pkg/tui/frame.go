@@ -165,7 +165,7 @@ func (m *model) doing() string {
 		return cmp.Or(m.news, "Working")
 	case m.idle() && m.mode == watching:
 		return "Waiting for a record"
-	case m.idle():
+	case m.idle(), m.showsCheck() && m.check.partial:
 		return "Reading"
 	}
 	return ""

@@ -89,7 +89,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case spinner.TickMsg:
 		m.spinner, cmd = m.spinner.Update(msg)
 	case live.Snapshot:
-		m.check.of = msg.Check
+		m.check.of, m.check.partial = msg.Check, m.mode == browsing && !msg.Complete
 		m.receive(msg.Cells)
 		if m.mode == browsing && msg.Complete && !slices.ContainsFunc(m.cells, func(c *live.Cell) bool { return c.Err == nil }) {
 			cmd = tea.Quit // there is nothing to look at but errors

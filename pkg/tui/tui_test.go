@@ -77,6 +77,11 @@ func TestACheckOpensOnItsVerdictAndItsTable(t *testing.T) {
 	u := start(t, browsing, live.Open(dir), 120, 50)
 	u.sees("UNCLEAR", "ROLLOUT RESTART NODE DRAIN", "236 lost, accepted", "Accepted losses:", "!UNCLEAR:")
 	u.presses("enter").sees("!Accepted losses:", "node-drain")
+
+	half := live.Open(dir).Run(t.Context(), func(now live.Snapshot) bool { return !now.Complete })
+	half.Complete = false
+	u.program.Send(half)
+	u.presses("c").sees("Reading", "Accepted losses:", "!UNCLEAR")
 }
 
 func TestTwoRecordsOfACellGoByTheirFilesAndOpenOnTheRunThatFailed(t *testing.T) {
