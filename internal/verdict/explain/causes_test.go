@@ -152,6 +152,12 @@ func faultScenarios() []scenario {
 	oom := &lines.Pod{Head: at(800), Name: "a", Containers: []lines.Container{{Name: "app", State: "terminated", Reason: "OOMKilled", ExitCode: new(137)}}}
 	queued := newStage("latency").set(func(h *record.Header) { h.Cell.Spec.Clients.Connections = 1 }).dials(2080, 21000, "b")
 	queued.request(100, 21000, timesOut).Connect = 1981
+	// The session check closes a new session at its first timeout, with all the requests that had waited for it.
+	session := func(opened float64) *stage {
+		s := newStage("latency").set(func(h *record.Header) { h.Cell.Spec.Clients.Protocol = cell.H2C }).dials(opened, 21000, "b")
+		s.request(100, 21000, ending{lines.Timeout, "read: the session check closed the session", 1000}).Reused = true
+		return s
+	}
 	return []scenario{
 		{"a stall", stall().fresh(100, "a", timesOut), "stalled-pod", "a was stalled for 8 s; one routed to it for the first 5.6 s"},
 		{"a stall behind a TCP probe", stall().fresh(100, "a", timesOut).set(func(h *record.Header) {
@@ -189,6 +195,9 @@ func faultScenarios() []scenario {
 			fresh(2500, "a", answers).fresh(3000, "a", gets500), "dependency-failed", "for 4 s"},
 		{"an error after it has recovered", database().fresh(2500, "a", answers).fresh(3000, "a", gets500), "app-error", ""},
 		{"a request that waited for its connection", queued, "queued-behind-requests", "waited 1.98 s"},
+		{"a request that waited for another's dial", session(1099), "queued-behind-requests", "a short connect timeout"},
+		{"a request that had its time on a new session", session(200), explain.Unknown, ""},
+		{"a request whose port was used again", session(1500), explain.Unknown, ""},
 		{"an idle connection that the server closes", newStage("idle").kept(100, isClosed(1)), "server-closed-connection", ""},
 		{"a handler that hangs up", newStage("idle").fresh(100, "a", isCut(300)), "app-error", "without a whole answer"},
 		{"a reset out of the blue", newStage("idle").fresh(100, "a", isReset(3)), explain.Unknown, ""},
