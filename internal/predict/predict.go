@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/cell"
 	"github.com/kubectl-lab/kubectl-lab/internal/spec/traits"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/pkg/faults"
 )
 
@@ -125,7 +126,7 @@ func Lossless(kind string, maxFailures int) cell.Prediction {
 	if maxFailures == 0 {
 		return none("A %s is routine, so no request should fail.", kind)
 	}
-	p := none("At most %d requests may fail, over all counted runs.", maxFailures)
+	p := none("At most %s may fail, over all counted runs.", words.Plural(maxFailures, "request"))
 	p.MaxFailures = maxFailures
 	return p
 }

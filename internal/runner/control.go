@@ -38,7 +38,7 @@ func (s *stage) rate() float64 {
 
 // saturated says that the lab itself cannot keep up with the traffic.
 func (s *stage) saturated(sign string) error {
-	return fmt.Errorf("the host is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or free some CPU", s.rate(), len(s.clients), sign)
+	return fmt.Errorf("the host is saturated with no fault: at %g requests a second from each client, %s. Lower --rate, or free some CPU", s.rate(), sign)
 }
 
 // control makes sure that a workload serves the traffic with no fault.
@@ -236,8 +236,8 @@ func (c control) explainControl(ctx context.Context, trouble *controlTrouble) er
 	case trouble.late:
 		return c.saturated(trouble.summary)
 	case answer.Outcome == lines.OK && (trouble.slow || c.builtIn()):
-		return fmt.Errorf("%s is saturated with no fault: at %g requests a second from each of %d clients, %s. Lower --rate, or raise --timeout if it is only slow",
-			name, c.rate(), len(c.clients), trouble.summary)
+		return fmt.Errorf("%s is saturated with no fault: at %g requests a second from each client, %s. Lower --rate, or raise --timeout if it is only slow",
+			name, c.rate(), trouble.summary)
 	case answer.Outcome == lines.OK:
 		return fmt.Errorf("%s already fails with no fault: %s, though one more succeeded. Check its logs; if it is overloaded lower --rate, and if it starts slowly set --warmup",
 			name, trouble.summary)

@@ -68,7 +68,7 @@ func TestRest(t *testing.T) {
 		{&lines.Node{Name: "worker"}, "node worker is not ready"},
 		{changed(func(p *lines.Pod) { p.Deleting = true }), "pod b is still terminating"},
 		{changed(func(p *lines.Pod) { p.Ready = false }), "pod b is not ready"},
-		{changed(func(p *lines.Pod) { p.Type = "DELETED" }), "deploy/shop has 1 pods, not 2"},
+		{changed(func(p *lines.Pod) { p.Type = "DELETED" }), "deploy/shop has 1 pod, not 2"},
 		{changed(func(p *lines.Pod) { p.Labels["pod-template-hash"] = "new" }), "deploy/shop is still rolling out"},
 		{shopSlice(200, "10.0.0.1"), "pod b is not a ready endpoint of svc/shop"},
 		{&lines.Rules{Node: "worker", Backends: []string{"10.0.0.1:80"}}, "node worker routes to [10.0.0.1:80], and the ready endpoints are [10.0.0.1:80 10.0.0.2:80]"},

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/protocol/wire"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner/observed"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/pkg/lines"
 )
 
@@ -158,7 +159,7 @@ func missingPods(state *observed.State, w *workload.Workload, replicas int) stri
 		}
 	}
 	if len(pods) != replicas {
-		return fmt.Sprintf("%s has %d pods, not %d", w.Ref(), len(pods), replicas)
+		return fmt.Sprintf("%s has %s, not %d", w.Ref(), words.Plural(len(pods), "pod"), replicas)
 	}
 	if slices.ContainsFunc(slice.Endpoints, func(e lines.Endpoint) bool { return e.Terminating }) {
 		return fmt.Sprintf("svc/%s still lists a terminating pod", w.Service.Name)

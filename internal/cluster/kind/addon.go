@@ -22,6 +22,7 @@ import (
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/kube"
 	"github.com/kubectl-lab/kubectl-lab/internal/cluster/workload"
 	"github.com/kubectl-lab/kubectl-lab/internal/text/safetext"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/wait"
 )
 
@@ -229,7 +230,7 @@ func autopsy(ctx context.Context, client kubernetes.Interface, namespace string)
 	if err != nil {
 		return "The pods cannot be listed: " + err.Error()
 	}
-	report := []string{fmt.Sprintf("Namespace %s has %d pods.", namespace, len(pods.Items))}
+	report := []string{fmt.Sprintf("Namespace %s has %s.", namespace, words.Plural(len(pods.Items), "pod"))}
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		if kube.PodReady(pod) {

@@ -220,7 +220,7 @@ func (s *search) dropNeedless(ctx context.Context, set []checkup.Change) (droppe
 			}
 		}
 		if !needed {
-			s.drop(c, "proved needless")
+			s.drop(c, "made no difference in the trials")
 			set, dropped = rest, true
 		}
 	}

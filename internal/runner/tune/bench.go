@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-lab/kubectl-lab/internal/record"
 	"github.com/kubectl-lab/kubectl-lab/internal/runner"
+	"github.com/kubectl-lab/kubectl-lab/internal/text/words"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/analysis"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/checkup"
 	"github.com/kubectl-lab/kubectl-lab/internal/verdict/explain"
@@ -54,8 +55,8 @@ func (t *tuner) Run(ctx context.Context, changes []checkup.Change, _ record.Disr
 		return []*analysis.Result{t.final()}, nil
 	}
 	if t.trials > 0 {
-		t.Notes = append(t.Notes, fmt.Sprintf("Trial %d lost %d requests to a cause that more time can end, so tune went on to a sleep of %d s, with %d s or more after it.",
-			t.trials, t.final().Failures, want.sleep, want.drain))
+		t.Notes = append(t.Notes, fmt.Sprintf("Trial %d lost %s to a cause that more time can end, so tune went on to a sleep of %d s, with %d s or more after it.",
+			t.trials, words.Plural(t.final().Failures, "request"), want.sleep, want.drain))
 	}
 	if t.After != nil { // after.jsonl is always of the last setting
 		if err := os.Rename(t.After.File, t.options(fmt.Sprint("trial-", t.trials)).Record); err != nil {
