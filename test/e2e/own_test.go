@@ -123,6 +123,23 @@ func TestTuneAddsProductionsPropagation(t *testing.T) {
 	}
 }
 
+// The balancer gives a pod up at its first failure, so only a trial with a sleep shows how long it would keep one.
+func TestTuneLengthensASleepThatProvesTooShort(t *testing.T) {
+	slow(t)
+	sound, err := os.ReadFile(testdata(t, "sound.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	folder := t.TempDir()
+	writeFiles(t, folder, map[string]string{"app.yaml": strings.Replace(string(sound), "{preStop: {sleep: {seconds: 3}}}", "{}", 1)})
+	result, ended := tune(t, 0, "-n", ownNamespace(t, "ejecting"), "-f", folder, "-f", testdata(t, "ejecting-balancer.yaml"), "deploy/sound",
+		"--via", "svc/balancer", "--fault", "pod-deletion", "--runs", "1", "--rate", "20")
+	if result.SleepSeconds <= 4 || result.Before.Failures == 0 || result.After.Runs != 1 || result.After.Failures != 0 {
+		t.Errorf("got %+v", result)
+	}
+	wantText(t, ended.Stdout, "Trial 1 lost")
+}
+
 // Neither kind rolls out, so the lab can name their fix but not try it.
 func TestAReplicaSetAndAReplicationController(t *testing.T) {
 	slow(t)
