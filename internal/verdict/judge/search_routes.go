@@ -92,7 +92,8 @@ func (s *Search) Propagation(replica *record.Replica, from *float64) map[string]
 	return delays
 }
 
-// Updates says how long after a stamp the sidecar of each pod changed its listeners.
+// Updates says how long after a stamp the sidecar of each of the subject's pods changed its listeners.
+// A policy selects no others.
 func (s *Search) Updates(from *float64) map[string]*Delay {
 	delays := map[string]*Delay{}
 	if from == nil {
@@ -100,7 +101,9 @@ func (s *Search) Updates(from *float64) map[string]*Delay {
 	}
 	byPod := map[string][]*lines.ListenerUpdates{}
 	for _, l := range all[*lines.ListenerUpdates](s) {
-		byPod[l.Pod] = append(byPod[l.Pod], l)
+		if p := s.run.Named(l.Pod, l.T); p == nil || p.Workload == s.run.Subject {
+			byPod[l.Pod] = append(byPod[l.Pod], l)
+		}
 	}
 	for pod, readings := range byPod {
 		base := last(readings, *from)

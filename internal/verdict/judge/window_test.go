@@ -105,6 +105,12 @@ func TestWindowOfAPolicy(t *testing.T) {
 		{name: "the sidecar had not heard", build: func(s *scene) { s.refuse(7350) }, want: "tail 1", says: "yet to hear of the heal"},
 		{name: "it had", build: func(s *scene) { s.refuse(7350.001) }, want: "disagrees 1"},
 		{name: "a slow update", build: func(s *scene) { s.Cell.Spec.Expect.Propagation = band(0, 1) }, want: "tail 0", says: "2 s to lift the policy"},
+		{name: "the policy is not for another workload's sidecar", build: func(s *scene) {
+			s.Cell.Spec.Expect.Propagation = band(0, 3)
+			s.add(&lines.Pod{Head: after(-900), Name: "back", Labels: map[string]string{"app": "back"}})
+			s.add(&lines.ListenerUpdates{Head: after(-500), Pod: "back"})
+			s.refuse(6100)
+		}, want: "agrees 1", fact: `"healUpdates":{"a":{"after":1.95,"by":2}}`},
 	})
 }
 
