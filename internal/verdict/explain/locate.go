@@ -249,7 +249,11 @@ func (f *failure) unsentBy(p *pod) (found finding) {
 	}
 	for _, e := range f.hopsOf(p) {
 		before, rest := history.Split(e.Calls, f.began)
-		if e.Aside || e.Within || len(rest) > 0 && rest[0].T <= f.end {
+		ownBy := f.end
+		if e.DNS { // a lookup late in the request may be the next try of one that it was waiting for
+			ownBy = (f.began + f.end) / 2
+		}
+		if e.Aside || e.Within || len(rest) > 0 && rest[0].T <= ownBy {
 			continue
 		}
 		var earlier finding

@@ -24,6 +24,11 @@ const (
 	toStore = "deploy/api → sts/db"
 )
 
+// awaiting has a lookup that gets no answer, a later request that fails, and a lookup at some time during that.
+func awaiting(next float64) tiers {
+	return tiers{newTiers("exec").calls(101, 1000, "a", "dns-1", lines.StillOpen).calls(next, 1, "a", "dns-1", lines.OK).fresh(4000, "a", taking(1000, gets500))}
+}
+
 func placedScenarios() []placed {
 	sound := func() tiers { return newTiers("exec") }
 	apiLeaves := func(signalled float64) tiers { return sound().removes("api-1", signalled, "api-2") }
@@ -91,6 +96,8 @@ func placedScenarios() []placed {
 		{"a lookup with no answer", sound().calls(101, 1000, "api-1", "dns-1", lines.StillOpen).passes(100, "api-1", lines.Abandoned, timesOut), "dns-failed", "deploy/api → deploy/coredns", "deploy/api", "dns-1"},
 		{"a request that waits for another's lookup", tiers{sound().calls(101, 1000, "a", "dns-1", lines.StillOpen).fresh(4000, "a", taking(1000, gets500))},
 			"dns-failed", "deploy/shop → deploy/coredns", "deploy/shop", ""},
+		{"one that ends as the resolver tries again", awaiting(4990), "dns-failed", "deploy/shop → deploy/coredns", "deploy/shop", ""},
+		{"one whose own lookup is answered", awaiting(4001), "app-error", front, "deploy/shop", ""},
 		{"one long after it", tiers{sound().calls(101, 1000, "a", "dns-1", lines.StillOpen).fresh(9000, "a", taking(1000, gets500))}, "app-error", front, "deploy/shop", ""},
 		{"an error above a store that answers", sound().calls(120, 1, "api-1", "db-0", lines.OK).passes(100, "api-1", lines.OK, slow500), "app-error", toAPI, "deploy/api", toStore + " fits too"},
 		{"an exporter that never gets through", sound().calls(-900, 1, "api-1", "db", lines.Refused, elsewhere).calls(120, 1, "api-1", "db", lines.Refused, elsewhere).
