@@ -27,8 +27,8 @@ spec:
               request_queue_size, daemon_threads = 1024, False
               def handle_error(self, *_): pass
           # Only a pod that finds a peer has data to copy, so the first install starts at once.
-          if socket.socket().connect_ex((os.environ["SOUND_SERVICE_HOST"], 80)) == 0:
-              time.sleep(int(os.environ.get("COPY_SECONDS", 0)))
+          if "COPY_SECONDS" in os.environ and socket.socket().connect_ex((os.environ["SOUND_SERVICE_HOST"], 80)) == 0:
+              time.sleep(int(os.environ["COPY_SECONDS"]))
           server = Server(("", 8080), Handler)
           signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=server.shutdown).start())
           server.serve_forever(0.05)
