@@ -261,7 +261,7 @@ func (f *failure) readinessFix() []Remedy {
 	return f.firstOf(
 		f.probe(f.pod, "probe readiness over HTTP or gRPC: a TCP probe passes while the kernel accepts connections for an app that answers none"),
 		f.remedy(Elsewhere, fmt.Sprintf("a quicker readiness probe (it now takes %s, %s apart) shortens the loss. Only a retry on another pod ends it",
-			words.Plural(int(app.Readiness.Threshold), "failure"), app.Readiness.Period)))
+			words.Plural(app.Readiness.Threshold, "failure"), app.Readiness.Period)))
 }
 
 // keepAReplica says how to avoid a time with no ready endpoint, by what brought it about.
