@@ -124,6 +124,9 @@ func (a *Assembler) endRun(line []byte) error {
 	if err := scan.DecodeWith(line, &a.Run.Closing, "end"); err != nil {
 		return err
 	}
+	if a.Run.Env > 0 && a.Header.Cell.Spec.Workload == nil {
+		a.Header.Subject.adopt(a.Run)
+	}
 	a.Open = false
 	return nil
 }

@@ -169,8 +169,10 @@ type Opening struct {
 	Start  float64 `json:"start"`
 	Index  int     `json:"index"`
 	Warmup bool    `json:"warmup,omitempty"`
-	// Env tells the reference's clusters apart.
+	// Env numbers the clusters of a record that has runs from several. The header describes the first.
 	Env int `json:"env,omitempty"`
+	// Services stand in for those of the header's System on a later cluster, which gave them other addresses.
+	Services []Service `json:"services,omitempty"`
 	// Target is nil when the fault hits the dependency or every replica.
 	Target   *Replica  `json:"target,omitempty"`
 	Replicas []Replica `json:"replicas"`

@@ -60,6 +60,9 @@ func (m *merger) add(path string, env int) error {
 			m.writer, err = record.Create(m.job.Record, *share.Header)
 		case step == record.RunStarted:
 			share.Run.Env = env
+			if system := share.Header.System; system != nil && env > 0 {
+				share.Run.Services = system.Services
+			}
 			err = m.writer.StartRun(share.Run.Opening)
 		case step == record.RunEnded:
 			err = m.writer.EndRun(share.Run.Closing)

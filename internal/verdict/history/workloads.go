@@ -33,7 +33,8 @@ func (h *History) findWorkloads() {
 	if !slices.Contains(h.Workloads, h.Subject) {
 		h.Workloads = append(h.Workloads, h.Subject)
 	}
-	for _, settings := range system.Services {
+	// The run's own come first, and so take the place of the header's.
+	for _, settings := range slices.Concat(h.Services, system.Services) {
 		h.addService(settings)
 	}
 	for _, w := range h.Workloads {

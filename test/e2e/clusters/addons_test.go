@@ -44,9 +44,7 @@ func TestUpWithNoRegistryMakesNoCluster(t *testing.T) {
 }
 
 func TestAFailedInstallLeavesNoCluster(t *testing.T) {
-	if os.Getenv("KUBECTL_LAB_E2E_FULL") != "1" {
-		t.Skip(`too slow for CI: run it with "make e2e-full"`)
-	}
+	slow(t)
 	kubeconfig := prepare(t)
 	// An image made of an empty archive needs no registry.
 	const image = "localhost/lab-e2e/addon:1"

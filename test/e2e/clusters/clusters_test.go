@@ -29,6 +29,13 @@ const (
 	commandLimit = 10 * time.Minute
 )
 
+func slow(t *testing.T) {
+	t.Helper()
+	if os.Getenv("KUBECTL_LAB_E2E_FULL") != "1" {
+		t.Skip(`too slow for CI: run it with "make e2e-full"`)
+	}
+}
+
 // prepare gives the test a kubeconfig of its own, and leaves no cluster of that name before or after it.
 func prepare(t *testing.T) (kubeconfig string) {
 	if os.Getenv("KUBECTL_LAB_E2E_BIN") == "" {
@@ -171,4 +178,22 @@ func TestInterruptedUpLeavesNoCluster(t *testing.T) {
 		t.Errorf("interrupted: %v; ended with %v", interrupted, err)
 	}
 	wantGone(t, kubeconfig)
+}
+
+func TestRunsOnTwoFreshClustersAreJudgedAlike(t *testing.T) {
+	slow(t)
+	prepare(t)
+	cells := []string{"endpoints.deletion.hold-0s.iptables", "direct.pool.deletion", "kept.stall.http1.iptables"}
+	stdout, _ := lab(t, 0, append([]string{"run", "--fresh-clusters", "2", "--runs", "2", "--warmups", "0", "--records", t.TempDir(), "-o", "json"}, cells...)...)
+	var output struct {
+		Cells []struct{ Verdict judge.Verdict }
+	}
+	if err := json.Unmarshal([]byte(stdout), &output); err != nil || len(output.Cells) != len(cells) {
+		t.Fatalf("%v in %.4000s", err, stdout)
+	}
+	for _, c := range output.Cells {
+		if c.Verdict.Decision != judge.Holds || c.Verdict.Counted != 2 {
+			t.Errorf("got %s over %d runs: %s", c.Verdict.Decision, c.Verdict.Counted, c.Verdict.Why)
+		}
+	}
 }
